@@ -1,0 +1,23 @@
+"""Recognise people by their walk, across camera views."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from gaitembed.errors import GaitError
+
+if TYPE_CHECKING:
+    from gaitembed.models import load, register_backbone
+
+# Imported on first use: torch takes seconds to load, and `gaitembed --help` needs none of it.
+_HOMES = {
+    "load": "gaitembed.models",
+    "register_backbone": "gaitembed.models",
+}
+
+__all__ = ["GaitError", "load", "register_backbone"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'gaitembed' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

@@ -1,0 +1,31 @@
+"""The settings that turn masks into a network's input. They travel in model files and stores."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from gaitembed.errors import GaitError
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    alignment: Literal["robust", "standard"] = "robust"
+    """`standard` is the field's, for results that compare with papers; `robust` repairs imperfect masks."""
+    height: int = 64
+    """64 for frames of 64 x 44, or 128 for 128 x 88."""
+    frame_rate: float = 25.0
+    """Frames a second that the model expects. A source whose own rate is known is resampled to it."""
+
+    def __post_init__(self) -> None:
+        if self.alignment not in ("robust", "standard"):
+            raise GaitError(f"alignment must be 'robust' or 'standard', not {self.alignment!r}.")
+        if self.height not in (64, 128):
+            raise GaitError(f"height must be 64 (64 x 44) or 128 (128 x 88), not {self.height!r}.")
+        if not 1 <= self.frame_rate <= 240:
+            raise GaitError(f"frame_rate must be between 1 and 240, not {self.frame_rate!r}.")
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.height, self.height * 11 // 16
+
+    def __str__(self) -> str:
+        return f"{self.alignment} alignment, {self.shape[0]} x {self.shape[1]}, {self.frame_rate:g} frames a second"

@@ -1,0 +1,5 @@
+"""The one exception that stands for a user's mistake."""
+
+
+class GaitError(Exception):
+    """Input that cannot be used. The message gives the cause and the remedy; the command line shows it as is."""
