@@ -1,0 +1,147 @@
+"""Scaling and centring a walk's masks, in the field's standard way or robustly."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import compress
+
+import cv2
+import numpy as np
+
+from gaitembed.data.preprocessing import Preprocessing
+from gaitembed.data.trend import steady
+
+BLANK = "blank or nearly blank"
+CUT = "cut by the border"
+
+_LEAST_PIXEL_SUM = 10_000  # the field's rule: 39 white pixels or fewer are no walker
+_LEAST_HEIGHT = 16
+_LEAST_PIECE = 1 / 60  # of the largest piece's area; a hand is about this size
+_PIECE_REACH = 0.08  # of the walker's height, sideways from the largest piece
+_HEADROOM, _FOOTROOM = 0.02, 0.03  # the head bobs and the feet swing about their steadied levels
+
+
+@dataclass(frozen=True)
+class Aligned:
+    frames: np.ndarray
+    """(time, height, width) uint8; time may be 0."""
+    dropped: Counter[str]
+    """How many masks gave no frame, by reason."""
+
+
+def align(masks: Iterable[np.ndarray], preprocessing: Preprocessing) -> Aligned:
+    """One walk's uint8 masks (0 background, 255 person), in order and of any size. One is held at a time."""
+    method = _standard if preprocessing.alignment == "standard" else _robust
+    frames, dropped = method(masks, preprocessing.shape)
+    return Aligned(np.array(frames, np.uint8).reshape(-1, *preprocessing.shape), +dropped)
+
+
+def _median_column(image: np.ndarray) -> int:
+    """The first column where the running sum passes half of the total."""
+    running = cv2.reduce(image, 0, cv2.REDUCE_SUM, dtype=cv2.CV_32S)[0].cumsum()
+    return int(running.searchsorted(running[-1] // 2, side="right"))
+
+
+def _standard(masks: Iterable[np.ndarray], shape: tuple[int, int]) -> tuple[list[np.ndarray], Counter[str]]:
+    """Each frame on its own, with no cleaning, as published results are made."""
+    height, width = shape
+    frames, dropped = [], Counter[str]()
+    for mask in masks:
+        left, top, columns, rows = cv2.boundingRect(mask)
+        if not rows or cv2.sumElems(mask[top : top + rows, left : left + columns])[0] <= _LEAST_PIXEL_SUM:
+            dropped[BLANK] += 1
+            continue
+        size = max(height * mask.shape[1] // rows, 1), height
+        resized = cv2.resize(mask[top : top + rows], size, interpolation=cv2.INTER_CUBIC)
+        centre = _median_column(resized)
+        if not 0 < centre < resized.shape[1]:
+            dropped[BLANK] += 1
+            continue
+        padded = cv2.copyMakeBorder(resized, 0, 0, width // 2, width // 2, cv2.BORDER_CONSTANT, value=0)
+        frames.append(padded[:, centre : centre + width].copy())
+    return frames, dropped
+
+
+@dataclass(frozen=True, slots=True)
+class _Figure:
+    """The walker in one mask, without the specks around them."""
+
+    time: int
+    pixels: np.ndarray
+    left: int
+    top: int
+    canvas: tuple[int, ...]
+
+    @property
+    def touches_side(self) -> bool:
+        return self.left == 0 or self.left + self.pixels.shape[1] == self.canvas[1]
+
+    @property
+    def touches_end(self) -> bool:
+        return self.top == 0 or self.top + self.pixels.shape[0] == self.canvas[0]
+
+
+def _find_figure(time: int, mask: np.ndarray) -> _Figure | None:
+    left, top, columns, rows = cv2.boundingRect(mask)
+    if rows < _LEAST_HEIGHT:
+        return None
+    pixels = cv2.threshold(mask[top : top + rows, left : left + columns], 127, 255, cv2.THRESH_BINARY)[1]
+    pieces = cv2.findContours(pixels, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    if len(pieces) > 1:
+        cv2.drawContours(pixels, _specks(list(pieces)), -1, 0, cv2.FILLED)
+    x, y, columns, rows = cv2.boundingRect(pixels)
+    pixels = pixels[y : y + rows, x : x + columns]
+    if rows < _LEAST_HEIGHT or 255 * cv2.countNonZero(pixels) <= _LEAST_PIXEL_SUM:
+        return None
+    return _Figure(time, pixels.copy(), left + x, top + y, mask.shape)
+
+
+def _specks(pieces: list[np.ndarray]) -> list[np.ndarray]:
+    """Pieces that are tiny, or not in line with the largest. A severed head or leg is neither."""
+    areas = [cv2.contourArea(piece) for piece in pieces]
+    largest = max(areas)
+    left, _, width, height = cv2.boundingRect(pieces[areas.index(largest)])
+    reach = _PIECE_REACH * height
+
+    def is_speck(piece: np.ndarray, area: float) -> bool:
+        x, _, columns, _ = cv2.boundingRect(piece)
+        return area < _LEAST_PIECE * largest or x > left + width + reach or x + columns < left - reach
+
+    return [piece for piece, area in zip(pieces, areas, strict=True) if is_speck(piece, area)]
+
+
+def _robust(masks: Iterable[np.ndarray], shape: tuple[int, int]) -> tuple[list[np.ndarray], Counter[str]]:
+    found = [_find_figure(time, mask) for time, mask in enumerate(masks)]
+    seen = [figure for figure in found if figure]
+    figures = list(compress(seen, _whole(seen)))
+    dropped = Counter({BLANK: len(found) - len(seen), CUT: len(seen) - len(figures)})
+    if not figures:
+        return [], dropped
+    places = np.array(
+        [(f.top, f.top + len(f.pixels), f.left + _median_column(f.pixels) + 0.5) for f in figures], float
+    )
+    # Crops of varying size have no common coordinates in which a path could be followed.
+    if len({figure.canvas for figure in figures}) == 1:
+        places = steady(np.array([figure.time for figure in figures]), places)
+    return [_resample(f, *place, shape) for f, place in zip(figures, places.tolist(), strict=True)], dropped
+
+
+def _whole(figures: list[_Figure]) -> np.ndarray:
+    """Which figures the border leaves whole. Where nearly all touch it, the masks are crops, not cuts."""
+    sides = np.array([figure.touches_side for figure in figures], bool)
+    ends = np.array([figure.touches_end for figure in figures], bool)
+    cropped = ends.sum() > 0.75 * len(figures)
+    return ~(sides | ends) if not cropped else ~sides | (sides.sum() > 0.5 * len(figures))
+
+
+def _resample(
+    figure: _Figure, top: float, bottom: float, centre: float, shape: tuple[int, int]
+) -> np.ndarray:
+    """Sampled at twice the size and then averaged, so that edges keep their place within a pixel."""
+    height, width = shape
+    scale = 2 * height * (1 - _HEADROOM - _FOOTROOM) / (bottom - top)
+    shift_x = width - 0.5 - scale * (centre - figure.left - 0.5)
+    shift_y = 2 * height * _HEADROOM - 0.5 - scale * (top - figure.top - 0.5)
+    warp = np.array([[scale, 0, shift_x], [0, scale, shift_y]])
+    doubled = cv2.warpAffine(figure.pixels, warp, (2 * width, 2 * height))
+    return cv2.resize(doubled, (width, height), interpolation=cv2.INTER_AREA)

@@ -1,0 +1,122 @@
+"""The two networks. Both stride early, and spend their width after pooling over time."""
+
+import torch
+from torch import Tensor, nn
+
+from gaitembed.models.attention import attention as make_attention
+from gaitembed.models.attention import pool
+
+DIMENSIONS = 256
+
+
+def convolution(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False), nn.BatchNorm2d(outputs)
+    )
+
+
+class Residual(nn.Module):
+    def __init__(self, inputs: int, outputs: int, stride: int = 1) -> None:
+        super().__init__()
+        self.first = convolution(inputs, outputs, stride=stride)
+        self.second = convolution(outputs, outputs)
+        same = inputs == outputs and stride == 1
+        self.shortcut = nn.Identity() if same else convolution(inputs, outputs, 1, stride)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return (self.second(self.first(features).relu_()) + self.shortcut(features)).relu_()
+
+
+def stem(inputs: int, width: int, height: int) -> nn.Sequential:
+    """Frames of either size -> (batch, 2 * width, 16, 11)."""
+    layers = [convolution(inputs, width, 5, 2), nn.ReLU(inplace=True)]
+    if height == 128:
+        layers += [convolution(width, width, 3, 2), nn.ReLU(inplace=True)]
+    return nn.Sequential(*layers, Residual(width, 2 * width, 2))
+
+
+class Head(nn.Module):
+    """(batch, inputs, 16, 11) -> (batch, 256), through 8 horizontal strips."""
+
+    def __init__(self, inputs: int, width: int, attention: bool) -> None:
+        super().__init__()
+        self.body = nn.Sequential(
+            Residual(inputs, 4 * width), Residual(4 * width, 6 * width, 2), Residual(6 * width, 6 * width)
+        )
+        self.attention = make_attention(6 * width, 8, attention)
+        self.project = nn.Sequential(
+            nn.Linear(8 * 12 * width, 12 * width, bias=False),
+            nn.BatchNorm1d(12 * width),
+            nn.ReLU(inplace=True),
+            nn.Linear(12 * width, DIMENSIONS, bias=False),
+            nn.BatchNorm1d(DIMENSIONS, affine=False),
+        )
+
+    def forward(self, features: Tensor) -> Tensor:
+        features = self.body(features)
+        strips = pool(features.movedim(1, -1), self.attention(features).movedim(1, -1), dim=2)
+        return self.project(strips.flatten(1))
+
+
+class EnergyNet(nn.Module):
+    """A 2D CNN on the gait energy image: (batch, 1, height, width) -> (batch, 256)."""
+
+    def __init__(self, height: int, width: int = 32, attention: bool = True) -> None:
+        super().__init__()
+        self.stem = stem(1, width, height)
+        self.head = Head(2 * width, width, attention)
+
+    def forward(self, energy: Tensor) -> Tensor:
+        return self.head(self.stem(energy.contiguous(memory_format=torch.channels_last)))
+
+
+class SequenceNet(nn.Module):
+    """A 3D CNN on ordered silhouettes: (batch, time, height, width) -> (batch, 256). Time is at least 8.
+
+    Each 3D convolution is written as a 2D one over frames stacked as channels, which is the same
+    sum and has faster kernels.
+    """
+
+    def __init__(self, height: int, width: int = 32, attention: bool = True) -> None:
+        super().__init__()
+        self.stem = stem(4, width, height)
+        self.motion = nn.Sequential(convolution(4 * width, 3 * width), nn.ReLU(inplace=True))
+        self.rhythm = convolution(9 * width, 3 * width, 1)
+        self.attention = make_attention(3 * width, 16, attention)
+        self.head = Head(6 * width, width, attention)
+
+    def forward(self, frames: Tensor) -> Tensor:
+        batch = len(frames)
+        features = self.stem(_stack_in_time(frames.flatten(0, 1)[:, None], batch, size=4, stride=2))
+        features = self.motion(_stack_in_time(features, batch, size=2, stride=2))
+        # This layer sees 14 frames, a whole step, and so can tell the cadence.
+        rhythm = self.rhythm(_stack_in_time(features, batch, size=3, stride=1, padding=1))
+        features = (features + rhythm).relu_()
+        pooled = pool(_by_time(features, batch), _by_time(self.attention(features), batch), dim=1)
+        return self.head(pooled.movedim(-1, 1))
+
+
+def _by_time(features: Tensor, batch: int) -> Tensor:
+    """(batch * time, channels, height, width) -> (batch, time, height, width, channels), without a copy."""
+    return features.movedim(1, -1).unflatten(0, (batch, -1))
+
+
+def _stack_in_time(features: Tensor, batch: int, size: int, stride: int, padding: int = 0) -> Tensor:
+    """(batch * time, channels, ...) -> (batch * windows, size * channels, ...), channels last in memory."""
+    steps = _by_time(features, batch)
+    if padding:
+        steps = nn.functional.pad(steps, (0, 0, 0, 0, 0, 0, padding, padding))
+    starts = steps.shape[1] - size + 1
+    return (
+        torch.cat([steps[:, k : k + starts : stride] for k in range(size)], -1).flatten(0, 1).movedim(-1, 1)
+    )
+
+
+class PlainEnergy(nn.Module):
+    """The gait energy image itself as the vector: the baseline that needs no training."""
+
+    def __init__(self, height: int) -> None:
+        super().__init__()
+
+    def forward(self, energy: Tensor) -> Tensor:
+        return energy.flatten(1)

@@ -1,0 +1,58 @@
+"""All that a model file says about itself."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from gaitembed.data.preprocessing import Preprocessing
+from gaitembed.errors import GaitError
+
+
+@dataclass(frozen=True)
+class Branch:
+    """One network. A model with several is their fusion."""
+
+    backbone: str
+    options: dict[str, Any] = field(default_factory=dict)
+    weight: float = 1.0
+    """Its share of the squared distance, relative to the other branches."""
+
+    def __post_init__(self) -> None:
+        if not 0 < self.weight < float("inf"):
+            raise GaitError(f"the weight of {self.backbone} must be above 0, not {self.weight}.")
+
+
+@dataclass(frozen=True)
+class People:
+    """Those of one data set who shaped the weights, by training or by choosing the checkpoint."""
+
+    layout: str
+    subjects: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    branches: tuple[Branch, ...]
+    preprocessing: Preprocessing = field(default_factory=Preprocessing)
+    window: int = 30
+    """Frames that a sequence network sees at once. A walk's vector is the mean over windows that cover it."""
+    mirror: bool = False
+    """Average with the mirror image, which makes the vector the same for both."""
+    half: bool = False
+    """Store the weight matrices as float16, at half the size."""
+    trained_on: tuple[People, ...] = ()
+    recipe: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if not 1 <= len(self.branches) <= 8:
+            raise GaitError(f"a model has 1 to 8 networks, not {len(self.branches)}.")
+        if not 8 <= self.window <= 256:
+            raise GaitError(f"a window is 8 to 256 frames, not {self.window}.")
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> "ModelConfig":
+        nested = {
+            "branches": tuple(Branch(**branch) for branch in fields["branches"]),
+            "preprocessing": Preprocessing(**fields["preprocessing"]),
+            "trained_on": tuple(People(p["layout"], tuple(p["subjects"])) for p in fields["trained_on"]),
+        }
+        return cls(**fields | nested)

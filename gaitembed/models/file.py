@@ -1,0 +1,73 @@
+"""The model file: safetensors, with the format version and the whole config in its metadata."""
+
+import json
+import os
+from dataclasses import asdict
+from pathlib import Path
+
+import safetensors.torch
+import torch
+from safetensors import SafetensorError
+
+from gaitembed.errors import GaitError
+from gaitembed.files import atomic_write
+from gaitembed.hardware import pick_device
+from gaitembed.models.config import Branch, ModelConfig
+from gaitembed.models.model import Model
+
+FORMAT_VERSION = 1
+MODEL_FILE = "model.safetensors"
+BUNDLED = Path(__file__).with_name("bundled.safetensors")
+_METHODS = {"gei": ModelConfig((Branch("plain_gei"),))}
+_LARGEST_FILE = 2**31
+
+
+def load(model: str | os.PathLike[str] | None = None, device: str | torch.device | None = None) -> Model:
+    """A model file, a run folder, `gei`, or by default the bundled model. On CUDA when present."""
+    if isinstance(model, str) and model in _METHODS:
+        return Model(_METHODS[model], model).to(pick_device(device)).eval()
+    path = BUNDLED if model is None else Path(model)
+    if path.is_dir():
+        path /= MODEL_FILE
+    if not path.is_file():
+        raise GaitError(
+            f"no model at {path}. Give a model file, the folder of a finished run, or {', '.join(_METHODS)}."
+        )
+    if path.stat().st_size > _LARGEST_FILE:
+        raise GaitError(f"{path} is over 2 GiB, the limit for a model file.")
+    return from_bytes(path.read_bytes(), "bundled" if model is None else str(path), device)
+
+
+def save(model: Model, path: Path) -> None:
+    with atomic_write(path) as file:
+        file.write(to_bytes(model))
+
+
+def to_bytes(model: Model, config: ModelConfig | None = None) -> bytes:
+    """The same model always gives the same bytes. `config` replaces what the file says about it."""
+    config = config or model.config
+    tensors = {
+        name: (tensor.half() if config.half and tensor.ndim > 1 else tensor).cpu().contiguous()
+        for name, tensor in model.state_dict().items()
+    }
+    # One key, because safetensors writes several in any order.
+    description = json.dumps({"version": FORMAT_VERSION, "config": asdict(config)}, sort_keys=True)
+    return safetensors.torch.save(tensors, {"gaitembed.model": description})
+
+
+def from_bytes(content: bytes, name: str, device: str | torch.device | None = None) -> Model:
+    try:
+        tensors = safetensors.torch.load(content)
+        header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+        description = json.loads(header["__metadata__"]["gaitembed.model"])
+        if description["version"] > FORMAT_VERSION:
+            raise GaitError(f"{name} was written by a newer gaitembed. Upgrade to open it.")
+        with torch.random.fork_rng(devices=[]):  # opening a model leaves the caller's seed alone
+            model = Model(ModelConfig.from_dict(description["config"]), name)
+        model.load_state_dict(tensors)
+    except (SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
+        raise GaitError(
+            f"{name} is not a gaitembed model file, or it is damaged or cut short. "
+            f"Use the {MODEL_FILE} that `gaitembed train` writes."
+        ) from error
+    return model.to(pick_device(device)).eval()

@@ -1,0 +1,175 @@
+"""A model: one network or a fusion of several, which turns each walk into one unit vector."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import normalize
+
+from gaitembed.data.preprocessing import Preprocessing
+from gaitembed.data.reader import clips_of, read_clips
+from gaitembed.data.table import Clip, Table, Walk
+from gaitembed.errors import GaitError
+from gaitembed.models.config import Branch, ModelConfig
+from gaitembed.models.registry import find_backbone
+
+# Inputs in one forward pass. On a CPU the feature maps should stay in cache.
+_BATCH = {
+    ("cpu", "frames"): 8,
+    ("cpu", "energy"): 32,
+    ("cuda", "frames"): 256,
+    ("cuda", "energy"): 1024,
+}
+_FRAMES_HELD = 16_384
+
+
+@dataclass(frozen=True)
+class Embedded:
+    walks: list[Walk]
+    vectors: np.ndarray
+    """(walks, dimensions) float32, unit length."""
+
+
+class Model(nn.Module):
+    def __init__(self, config: ModelConfig, name: str = "unsaved model") -> None:
+        super().__init__()
+        self.config = config
+        self.name = name
+        self.takes = [find_backbone(branch.backbone).takes for branch in config.branches]
+        self.networks = nn.ModuleList(_build(branch, config.preprocessing) for branch in config.branches)
+        self.register_buffer("_place", torch.empty(0), persistent=False)
+
+    @property
+    def preprocessing(self) -> Preprocessing:
+        return self.config.preprocessing
+
+    @property
+    def device(self) -> torch.device:
+        return self.get_buffer("_place").device
+
+    @property
+    def needs_frames(self) -> bool:
+        return "frames" in self.takes
+
+    def is_partial(self, clip: Clip) -> bool:
+        """Is this an energy image alone, for a model that also reads frames?
+
+        Its vector is zero where the sequence network's part would be. It ranks whole vectors
+        properly, but its distances are on another scale.
+        """
+        return self.needs_frames and clip.frames is None
+
+    def branches(self, energy: Tensor | None, frames: Tensor | None) -> list[Tensor]:
+        """Each network's unit vectors, in float32.
+
+        From floats in 0..1: `energy` (batch, 1, height, width), `frames` (batch, time, height, width).
+        """
+        inputs = {"energy": energy, "frames": frames}
+        return [_unit(net(inputs[takes])) for net, takes in zip(self.networks, self.takes, strict=True)]
+
+    def fuse(self, branches: Sequence[Tensor]) -> Tensor:
+        weights = (branch.weight for branch in self.config.branches)
+        return _unit(
+            torch.cat([part * weight**0.5 for part, weight in zip(branches, weights, strict=True)], 1)
+        )
+
+    def forward(self, frames: Tensor) -> Tensor:
+        """Aligned floats (batch, time, height, width) -> unit vectors, with gradients."""
+        return self.fuse(self.branches(frames.mean(1, keepdim=True), frames))
+
+    def embed(self, inputs: Iterable[np.ndarray | str | os.PathLike[str]]) -> np.ndarray:
+        """Arrays of masks (time, height, width) or sources -> (walks, dimensions) float32, unit length."""
+        if isinstance(inputs, str | os.PathLike) or (isinstance(inputs, np.ndarray) and inputs.ndim < 4):
+            inputs = [inputs]
+        clips = (clips_of(item, self.preprocessing, frames=self.needs_frames) for item in inputs)
+        return self.embed_clips(chain.from_iterable(clips)).vectors
+
+    def embed_table(self, table: Table) -> Embedded:
+        """The table's usable walks, read and embedded a few at a time."""
+        return self.embed_clips(read_clips(table, self.preprocessing, frames=self.needs_frames))
+
+    def embed_clips(self, clips: Iterable[Clip]) -> Embedded:
+        walks, vectors = [], []
+        for group in _groups(clips):
+            walks += [clip.walk for clip in group]
+            vectors.append(self.fuse(self.embed_branches(group)).cpu().numpy())
+        if not walks:
+            raise GaitError("there is no usable walk to embed.")
+        return Embedded(walks, np.concatenate(vectors))
+
+    @torch.no_grad()
+    def embed_branches(self, clips: Sequence[Clip]) -> list[Tensor]:
+        """Each network's unit vector for each clip, before fusion."""
+        alone = next((clip for clip in clips if clip.frames is None), None)
+        if alone and "energy" not in self.takes:
+            raise GaitError(
+                f"{alone.walk.path} is an energy image, but this model reads silhouette sequences. "
+                "Give it the frames, or use a model with a GEI network."
+            )
+        was_training = self.training
+        self.eval()
+        try:
+            return [
+                self._embed_branch(*branch, clips) for branch in zip(self.networks, self.takes, strict=True)
+            ]
+        finally:
+            self.train(was_training)
+
+    def _embed_branch(self, network: nn.Module, takes: str, clips: Sequence[Clip]) -> Tensor:
+        """Every input has one shape and belongs to one walk, so no vector depends on its batch."""
+        inputs = [
+            [clip.energy[None]] if takes == "energy" else windows(clip, self.config.window) for clip in clips
+        ]
+        flat = list(chain.from_iterable(inputs))
+        size = _BATCH[self.device.type, takes]
+        vectors = []
+        for start in range(0, len(flat), size):
+            batch = torch.from_numpy(np.stack(flat[start : start + size])).to(self.device) / 255
+            with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+                sides = [batch, batch.flip(-1)] if self.config.mirror else [batch]
+                vectors.append(torch.stack([_unit(network(side)) for side in sides]).sum(0))
+        sums = torch.stack([part.sum(0) for part in torch.cat(vectors).cpu().split([len(i) for i in inputs])])
+        if not sums.isfinite().all():
+            raise GaitError(f"{self.name} gives values that are not finite: its weights are damaged.")
+        known = torch.tensor([takes == "energy" or clip.frames is not None for clip in clips])
+        return _unit(sums) * known[:, None]
+
+
+def windows(clip: Clip, length: int) -> list[np.ndarray]:
+    """The fewest evenly spread windows that cover the walk. A shorter walk is repeated to fill one."""
+    frames = clip.energy[None] if clip.frames is None else clip.frames
+    if len(frames) < length:
+        return [frames[np.arange(length) % len(frames)]]
+    starts = np.linspace(0, len(frames) - length, -(-len(frames) // length)).round().astype(int)
+    return [frames[start : start + length] for start in starts]
+
+
+def _unit(vectors: Tensor) -> Tensor:
+    return normalize(vectors.float(), dim=1)
+
+
+def _build(branch: Branch, preprocessing: Preprocessing) -> nn.Module:
+    try:
+        network = find_backbone(branch.backbone).build(height=preprocessing.height, **branch.options)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise GaitError(f"{branch.backbone} cannot be built with {branch.options}: {error}.") from error
+    for parameter in network.parameters():
+        if parameter.ndim == 4:
+            parameter.data = parameter.data.contiguous(memory_format=torch.channels_last)
+    return network
+
+
+def _groups(clips: Iterable[Clip]) -> Iterator[list[Clip]]:
+    group, held = [], 0
+    for clip in clips:
+        group.append(clip)
+        held += 8 if clip.frames is None else len(clip.frames)
+        if held >= _FRAMES_HELD:
+            yield group
+            group, held = [], 0
+    if group:
+        yield group

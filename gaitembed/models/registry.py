@@ -1,0 +1,51 @@
+"""Backbones by name. A model file holds only the name, so opening one never imports anything."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, TypeVar
+
+from torch import nn
+
+from gaitembed.errors import GaitError
+from gaitembed.models.backbones import EnergyNet, PlainEnergy, SequenceNet
+
+Build = TypeVar("Build", bound=Callable[..., nn.Module])
+Input = Literal["energy", "frames"]
+
+
+@dataclass(frozen=True)
+class Backbone:
+    build: Callable[..., nn.Module]
+    takes: Input
+
+
+_BACKBONES = {
+    "gei_cnn": Backbone(EnergyNet, "energy"),
+    "3d_cnn": Backbone(SequenceNet, "frames"),
+    "plain_gei": Backbone(PlainEnergy, "energy"),
+}
+
+
+def register_backbone(name: str, takes: Input) -> Callable[[Build], Build]:
+    """Decorates a module class, built as `cls(height=..., **options)`.
+
+    Its input is floats in 0..1: (batch, 1, height, width) if it takes "energy", or
+    (batch, time, height, width) if it takes "frames". Its output is (batch, dimensions).
+    """
+    if takes not in ("energy", "frames"):
+        raise GaitError(f"a backbone takes 'energy' or 'frames', not {takes!r}.")
+
+    def register(build: Build) -> Build:
+        _BACKBONES[name] = Backbone(build, takes)
+        return build
+
+    return register
+
+
+def find_backbone(name: str) -> Backbone:
+    if name not in _BACKBONES:
+        raise GaitError(
+            f"unknown backbone {name!r}; there are {', '.join(_BACKBONES)}. If it is your own, register it "
+            "with gaitembed.register_backbone, and on the command line name that file with --plugin."
+        )
+    return _BACKBONES[name]
