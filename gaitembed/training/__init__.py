@@ -1,0 +1,1 @@
+"""From a recipe to a model file. Light to import: torch loads only with the modules that train."""

@@ -1,0 +1,126 @@
+"""A run's folder, and which run finished last. Imports no torch, so bare `index` and `search` can ask."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from gaitembed.errors import GaitError
+from gaitembed.files import atomic_write
+
+RUNS = Path("runs")
+_FINISHED = RUNS / ".finished"
+_LOCK = ".lock"
+_RECORD = "run.json"
+_ELSEWHERE = "Give another folder with --out, or delete this one to start again."
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+
+    @property
+    def model(self) -> Path:
+        """Exists once the run has finished."""
+        return self.folder / "model.safetensors"
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.folder / "checkpoint.safetensors"
+
+    @property
+    def metrics(self) -> Path:
+        return self.folder / "metrics.jsonl"
+
+    @property
+    def own_store(self) -> Path:
+        """Where the data is prepared, unless the recipe names a place."""
+        return self.folder / "store"
+
+    @property
+    def source(self) -> Path:
+        """The prepared store that it trained from, test people included."""
+        return self.folder / self._record()["source"]
+
+    @property
+    def protocol(self) -> str:
+        return self._record()["protocol"]
+
+    @property
+    def started(self) -> bool:
+        return (self.folder / _RECORD).is_file()
+
+    @property
+    def has_progress(self) -> bool:
+        """Until it has, the folder holds no training to protect, and a corrected recipe may take it."""
+        return self.started and (self.checkpoint.exists() or self.model.exists())
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Takes the folder for one training. The system frees the lock however the process ends."""
+        if not self.started and any(path.exists() for path in (self.model, self.checkpoint, self.metrics)):
+            raise GaitError(f"{self.folder} holds a model or a log, but no record of its run. {_ELSEWHERE}")
+        self.folder.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.folder / _LOCK)
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            raise GaitError(
+                f"another training is using {self.folder}. Wait for it, or give another folder with --out."
+            ) from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def require_same(self, what: str, settings: dict[str, Any]) -> None:
+        """Refuses a folder whose training so far came from another `what`: "recipe" or "data"."""
+        if not self.has_progress:
+            return
+        before, now = self._record()[what], json.loads(json.dumps(settings))
+        for key in sorted(before.keys() | now.keys()):
+            if before.get(key) != now.get(key):
+                raise GaitError(
+                    f"{self.folder} was trained with different {what} settings: {key} was "
+                    f"{before.get(key)!r} and is now {now.get(key)!r}. {_ELSEWHERE}"
+                )
+
+    def record(self, recipe: dict[str, Any], data: dict[str, Any], source: Path, protocol: str) -> None:
+        source, folder = source.resolve(), self.folder.resolve()
+        if source.is_relative_to(folder):  # so that the folder can be moved
+            source = source.relative_to(folder)
+        record = {"recipe": recipe, "data": data, "source": str(source), "protocol": protocol}
+        with atomic_write(self.folder / _RECORD) as file:
+            file.write(json.dumps(record, indent=2).encode())
+
+    def mark_latest(self) -> None:
+        folder = self.folder.resolve()
+        if folder.is_relative_to(Path.cwd()):
+            folder = folder.relative_to(Path.cwd())
+        RUNS.mkdir(exist_ok=True)
+        with _FINISHED.open("ab") as file:
+            file.write(os.fsencode(folder) + b"\n")
+
+    def _record(self) -> dict[str, Any]:
+        try:
+            return json.loads((self.folder / _RECORD).read_bytes())
+        except ValueError as error:
+            raise GaitError(f"{self.folder / _RECORD} is damaged. {_ELSEWHERE}") from error
+
+
+def latest_run() -> Run:
+    """The last run that finished from this working directory and still exists, wherever its folder is."""
+    lines = _FINISHED.read_bytes().splitlines() if _FINISHED.is_file() else []
+    for line in reversed(lines):
+        run = Run(Path(os.fsdecode(line)))
+        if run.started and run.model.is_file():
+            return run
+    raise GaitError(
+        f"no training has finished in {Path.cwd()}. Run `gaitembed train RECIPE` here first, or name your "
+        "own data, as in `gaitembed index people/ --out office.gallery`."
+    )
