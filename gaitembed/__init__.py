@@ -6,15 +6,17 @@ from typing import TYPE_CHECKING, Any
 from gaitembed.errors import GaitError
 
 if TYPE_CHECKING:
+    from gaitembed.evaluation import evaluate
     from gaitembed.models import load, register_backbone
 
 # Imported on first use: torch takes seconds to load, and `gaitembed --help` needs none of it.
 _HOMES = {
+    "evaluate": "gaitembed.evaluation",
     "load": "gaitembed.models",
     "register_backbone": "gaitembed.models",
 }
 
-__all__ = ["GaitError", "load", "register_backbone"]
+__all__ = ["GaitError", "evaluate", "load", "register_backbone"]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,8 +1,15 @@
 """Options that several commands share."""
 
 import runpy
+from typing import TYPE_CHECKING
 
 import click
+
+from gaitembed.console import note
+
+if TYPE_CHECKING:
+    from gaitembed.data.table import Table
+    from gaitembed.models import Model
 
 
 def _run_plugins(context: click.Context, parameter: click.Parameter, paths: tuple[str, ...]) -> None:
@@ -23,3 +30,10 @@ plugin_option = click.option(
     callback=_run_plugins,
     help="Run this Python file first, to register your own backbone or loss.",
 )
+
+
+def announce(model: "Model", data: "Table | str") -> None:
+    """Says on stderr which model, data and device a command took."""
+    if not isinstance(data, str):
+        data = f"{data.root} ({data.layout}, {len(data.walks):,} walks of {len(data.subjects):,} people)"
+    note(f"Model: {model.name} ({model.preprocessing}). Data: {data}. Device: {model.device}.")

@@ -1,0 +1,77 @@
+"""A model and a data set -> its evaluation, on people whom the model has not seen."""
+
+from dataclasses import replace
+from itertools import compress
+from typing import TYPE_CHECKING
+
+from gaitembed.data.table import Table
+from gaitembed.errors import GaitError
+from gaitembed.evaluation.protocols import PUBLISHED_DATA_SETS, Protocol, protocol_for
+from gaitembed.evaluation.results import Evaluation
+from gaitembed.evaluation.scoring import check_roles, score
+
+if TYPE_CHECKING:
+    from gaitembed.models import Model
+
+
+def evaluate(
+    model: "Model", table: Table, protocol: Protocol | str | None = None, z_norm: bool = False
+) -> Evaluation:
+    """Scores the protocol's test people, or everyone where it has none, less those trained on."""
+    if not isinstance(protocol, Protocol):
+        protocol = protocol_for(table, protocol)
+    listed = _test_people(table, protocol)
+    present = listed & frozenset(table.subjects)
+    tested = present & unseen(model, table)
+    if not tested:
+        raise GaitError(
+            f"{model.name} was trained on all {len(present)} people to be tested in {table.root}, so nobody "
+            "unseen is left. Evaluate on other people, or train with a protocol that holds some back."
+        )
+    table = table.select(lambda walk: walk.subject in tested)
+    check_roles(table.walks, protocol)
+    gallery, probes = protocol.roles(table.walks)
+    embedded = model.embed_table(replace(table, walks=tuple(compress(table.walks, gallery | probes))))
+    evaluation = score(embedded.walks, embedded.vectors, protocol, z_norm)
+    left_out = len(present - tested)
+    return replace(
+        evaluation,
+        model=model.name,
+        preprocessing=str(model.preprocessing),
+        data=str(table.root),
+        left_out=left_out,
+        absent=len(listed) - left_out - evaluation.people,
+    )
+
+
+def unseen(model: "Model", table: Table) -> frozenset[str]:
+    """The table's people on whom the model was not trained.
+
+    People are matched by name, since the same files can come as a folder, a manifest or a store.
+    Only two different published data sets are sure to mean different people by one name.
+    """
+    seen: set[str] = set()
+    for people in model.config.trained_on:
+        layouts = {people.layout, table.layout}
+        if not (len(layouts) == 2 and layouts.issubset(PUBLISHED_DATA_SETS)):
+            seen.update(people.subjects)
+    return frozenset(table.subjects) - seen
+
+
+def _test_people(table: Table, protocol: Protocol) -> frozenset[str]:
+    subjects = table.subjects
+    if not subjects:
+        raise GaitError(
+            f"{table.root} does not say whose walks it holds. Give a folder of <person>/<walk>/<frames>, "
+            "or a manifest with a subject column."
+        )
+    if protocol.people is None or protocol.name == "all":
+        return frozenset(subjects)
+    listed = protocol.people.test
+    if listed.isdisjoint(subjects):
+        wanted = f"{len(listed)} people, {min(listed)} to {max(listed)}" if listed else "nobody"
+        raise GaitError(
+            f"protocol {protocol.name} tests {wanted}, and {table.root} holds none of them: it has "
+            f"{subjects[0]} to {subjects[-1]}. Add the test people, or score everyone with --protocol all."
+        )
+    return listed

@@ -1,0 +1,105 @@
+"""The cells of an evaluation, and their means. All scores are in percent."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from statistics import fmean
+from typing import Any
+
+from gaitembed.evaluation.labels import plain_number
+
+METRICS = ("rank1", "rank1_mated", "rank5", "rank5_mated", "map", "map_mated", "eer", "chance")
+
+
+@dataclass(frozen=True)
+class Cell:
+    """The probes of one view against the gallery of one view. A score is None where it cannot be had.
+
+    A probe with no mate in that gallery is a miss, but for the `_mated` scores, which leave it out.
+    """
+
+    probe_set: str
+    probe_view: str
+    gallery_view: str
+    view_difference: float | None
+    probes: int
+    gallery_walks: int
+    gallery_people: int
+    mated_probes: int = 0
+    copies: int = 0
+    """Pairs left out because the gallery walk is the probe itself, or a copy of it."""
+    rank1: float | None = None
+    rank1_mated: float | None = None
+    rank5: float | None = None
+    rank5_mated: float | None = None
+    map: float | None = None
+    map_mated: float | None = None
+    eer: float | None = None
+    chance: float | None = None
+    """The rank-1 of a random guess."""
+    missing: str | None = None
+    """What an empty cell lacks."""
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    protocol: str
+    cells: tuple[Cell, ...]
+    people: int
+    z_norm: bool = False
+    caveat: str = ""
+    model: str | None = None
+    preprocessing: str | None = None
+    data: str | None = None
+    simulated: bool | None = None
+    left_out: int = 0
+    """Test people who were not scored, because the model was trained on them."""
+    absent: int = 0
+    """Test people of whom the data has no usable walk."""
+
+    @property
+    def probe_sets(self) -> dict[str, list[Cell]]:
+        """The cells of each probe set. Most protocols have one, whose name is empty."""
+        names = dict.fromkeys(cell.probe_set for cell in self.cells)
+        return {name: [cell for cell in self.cells if cell.probe_set == name] for name in names}
+
+    @property
+    def cross_view_rank1(self) -> float:
+        """The headline: that of the first probe set, and same-view rank-1 where no two views meet."""
+        rank1 = summarise(self._headline_cells())["rank1"]
+        return rank1["same_view"] if rank1["cross_view"] is None else rank1["cross_view"]
+
+    def to_dict(self) -> dict[str, Any]:
+        sets = {name: summarise(cells) for name, cells in self.probe_sets.items() if name}
+        facts = asdict(self)
+        cells = list(facts.pop("cells"))
+        return facts | summarise(self._headline_cells()) | {"probe_sets": sets, "cells": cells}
+
+    def _headline_cells(self) -> list[Cell]:
+        return next(cells for cells in self.probe_sets.values() if any(cell.probes for cell in cells))
+
+
+def summarise(cells: Sequence[Cell]) -> dict[str, dict[str, Any]]:
+    """Each metric's unweighted means over the cells that exist."""
+    return {metric: _means(cells, metric) for metric in METRICS}
+
+
+def _means(cells: Sequence[Cell], metric: str) -> dict[str, Any]:
+    def mean(group: Iterable[Cell]) -> float | None:
+        scores = [score for cell in group if (score := getattr(cell, metric)) is not None]
+        return round(fmean(scores), 2) if scores else None
+
+    across = [cell for cell in cells if cell.view_difference != 0]
+    differences = sorted({cell.view_difference for cell in cells if cell.view_difference is not None})
+    return {
+        "same_view": mean(cell for cell in cells if cell.view_difference == 0),
+        "cross_view": mean(across),
+        "all_views": mean(cells),
+        "by_view_difference": {
+            plain_number(difference): mean(cell for cell in cells if cell.view_difference == difference)
+            for difference in differences
+        },
+        "by_probe_view": {
+            view: mean(cell for cell in across if cell.probe_view == view)
+            for view in dict.fromkeys(cell.probe_view for cell in across)
+        },
+    }

@@ -1,0 +1,115 @@
+"""Walks and their vectors -> the view-pair cells of a protocol."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+
+from gaitembed.console import track
+from gaitembed.data.table import Walk
+from gaitembed.errors import GaitError
+from gaitembed.evaluation.labels import canonical, natural_order, view_difference
+from gaitembed.evaluation.matching import Matches, Side, match, place_in_run
+from gaitembed.evaluation.protocols import Protocol
+from gaitembed.evaluation.results import Cell, Evaluation
+
+
+def score(walks: Sequence[Walk], vectors: np.ndarray, protocol: Protocol, z_norm: bool = False) -> Evaluation:
+    """Scores these walks, whoever they belong to: the protocol's split is not applied.
+
+    `z_norm` standardises each probe's distances to a gallery, which changes the EER and no rank.
+    """
+    vectors = np.asarray(vectors, np.float32)
+    if vectors.ndim != 2 or len(vectors) != len(walks):
+        raise GaitError(f"{len(walks)} walks came with vectors of shape {vectors.shape}. Give one row each.")
+    if not np.isfinite(vectors).all():
+        raise GaitError("some vectors are not finite, so they have no distance. Check the model's weights.")
+    gallery, probe_sets = protocol.role_sets(walks)
+    check_roles(walks, protocol)
+    used = np.any([gallery, *probe_sets.values()], axis=0)
+
+    people = np.unique([walk.subject for walk in walks], return_inverse=True)[1]
+    view_of = np.array([canonical(walk.view) for walk in walks])
+    spellings = {canonical(walks[row].view): walks[row].view for row in np.flatnonzero(used)}
+    views = protocol.views or sorted(spellings.values(), key=natural_order)
+
+    def by_view(mask: np.ndarray) -> dict[str, Side]:
+        rows = np.flatnonzero(mask)
+        rows = rows[np.argsort(people[rows], stable=True)]
+        groups = {view: rows[view_of[rows] == canonical(view)] for view in views}
+        return {view: Side(vectors[group], people[group]) for view, group in groups.items()}
+
+    galleries = by_view(gallery)
+    probes = {name: by_view(mask) for name, mask in probe_sets.items()}
+    places = list(product(probes, views, views))
+    cells = tuple(
+        _cell(name, probe_view, gallery_view, probes[name][probe_view], galleries[gallery_view], z_norm)
+        for name, probe_view, gallery_view in track(places, "Scoring", len(places))
+    )
+    return Evaluation(protocol.name, cells, len(np.unique(people[used])), z_norm, protocol.caveat)
+
+
+def check_roles(walks: Sequence[Walk], protocol: Protocol) -> None:
+    """Refuses walks among which the protocol finds no gallery, or no probe."""
+    gallery, probes = protocol.roles(walks)
+    if gallery.any() and probes.any():
+        return
+    lack = "probe" if gallery.any() else "gallery walk"
+    if not protocol.gallery:
+        raise GaitError(
+            f"there is no {lack} among the {len(walks)} walks. Give each person two walks or more in a view, "
+            "or mark the walks as gallery and probe in a manifest's role column."
+        )
+    wanted = [s for group in protocol.probes.values() for s in group] if gallery.any() else protocol.gallery
+    sequences, views = sorted({w.sequence for w in walks}), sorted({w.view for w in walks})
+    raise GaitError(
+        f"protocol {protocol.name} finds no {lack}: it takes sequences {', '.join(wanted)} in views "
+        f"{', '.join(protocol.views)}, and the data has sequences {sequences[:10]} in views {views[:14]}. "
+        "Add the missing walks, or use --protocol general."
+    )
+
+
+def _cell(name: str, probe_view: str, gallery_view: str, probes: Side, gallery: Side, z_norm: bool) -> Cell:
+    difference = view_difference(probe_view, gallery_view)
+    people = len(np.unique(gallery.people))
+    cell = Cell(name, probe_view, gallery_view, difference, len(probes), len(gallery), people)
+    lacks = [
+        f"no {what} in view {view or '(none)'}"
+        for what, view, side in (
+            (f"{name} probes".strip(), probe_view, probes),
+            ("gallery walks", gallery_view, gallery),
+        )
+        if not len(side)
+    ]
+    if lacks:
+        return replace(cell, missing="; ".join(lacks))
+    return _with_scores(cell, match(probes, gallery, z_norm))
+
+
+def _with_scores(cell: Cell, matches: Matches) -> Cell:
+    mates = np.bincount(matches.probes, minlength=cell.probes)
+    mated = int(np.count_nonzero(mates))
+    mates_so_far = place_in_run(matches.probes) + 1
+    best_ranks = matches.ranks[mates_so_far == 1]
+    first, top_five = np.sum(best_ranks == 1), np.sum(best_ranks <= 5)
+    precision = np.sum(mates_so_far / matches.ranks / mates[matches.probes])
+    candidates = cell.gallery_walks - np.bincount(matches.copies, minlength=cell.probes)
+    return replace(
+        cell,
+        mated_probes=mated,
+        copies=len(matches.copies),
+        rank1=_percent(first, cell.probes),
+        rank1_mated=_percent(first, mated),
+        rank5=_percent(top_five, cell.probes),
+        rank5_mated=_percent(top_five, mated),
+        map=_percent(precision, cell.probes),
+        map_mated=_percent(precision, mated),
+        eer=None if matches.error_rate is None else _percent(matches.error_rate, 1),
+        chance=_percent(np.sum(mates / candidates.clip(min=1)), cell.probes),
+    )
+
+
+def _percent(part: float | np.number, whole: int) -> float | None:
+    """Rounded before any averaging, as in the published tables."""
+    return float(np.round(100 * float(part) / whole, 2)) if whole else None

@@ -1,0 +1,83 @@
+"""Who is trained on and who is tested, and the files that can say so."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from gaitembed.data.table import Table, Walk
+from gaitembed.errors import GaitError
+from gaitembed.evaluation.labels import natural_order
+
+
+@dataclass(frozen=True)
+class Split:
+    train: frozenset[str]
+    test: frozenset[str]
+
+
+def numbered(train: Iterable[int], test: Iterable[int], digits: int) -> Split:
+    return Split(*(frozenset(f"{number:0{digits}d}" for number in half) for half in (train, test)))
+
+
+def halves(subjects: Iterable[str]) -> Split:
+    """Every other person by name, so that both halves span the whole recording period."""
+    ordered = sorted(subjects, key=natural_order)
+    return Split(frozenset(ordered[0::2]), frozenset(ordered[1::2]))
+
+
+def split_in_files(table: Table) -> Split | None:
+    """The data's own ID list, partition or `split` column."""
+    if table.train_subjects is not None or table.test_subjects is not None:
+        return _disjoint(table.train_subjects or (), table.test_subjects or (), f"the split of {table.root}")
+    marked = {(walk.subject, choice(walk, "split", ("train", "test"))) for walk in table.walks}
+    train, test = ({subject for subject, mark in marked if mark == half} for half in ("train", "test"))
+    return _disjoint(train, test, "the manifest's split column") if train or test else None
+
+
+def choice(walk: Walk, column: str, allowed: tuple[str, str]) -> str:
+    """The walk's value in a manifest column that has two choices. Empty where it has none."""
+    value = walk.extra.get(column, "").strip().lower()
+    if value and value not in allowed:
+        raise GaitError(
+            f"the {column} of {walk.path} is {walk.extra[column]!r}. "
+            f"Write {' or '.join(allowed)}, or leave it empty to leave the walk out."
+        )
+    return value
+
+
+def read_fold(lists: str, subjects: Iterable[str]) -> Split:
+    """An OULP fold from `TRAIN,TEST`, or from `TEST` alone, which trains on all the other subjects."""
+    if "," not in lists or Path(lists).is_file():
+        test = _read_ids(lists)
+        return Split(frozenset(subjects) - test, test)
+    train_list, test_list = lists.split(",", 1)
+    return _disjoint(_read_ids(train_list), _read_ids(test_list), f"the fold {lists}")
+
+
+def _read_ids(name: str) -> frozenset[str]:
+    path = Path(name.strip()).expanduser()
+    if not path.is_file():
+        raise GaitError(f"no ID list at {name!r}. Name a fold as oulp:TRAIN.txt,TEST.txt or oulp:TEST.txt.")
+    try:
+        lines = path.read_text(encoding="utf-8-sig").splitlines()
+    except UnicodeDecodeError as error:
+        raise GaitError(f"{path} is not UTF-8 text. Save it as UTF-8, with one ID a line.") from error
+    entries = [entry for line in lines if (entry := line.strip(' \t",;'))]
+    if entries and not re.search(r"\d", entries[0]):  # a column heading
+        del entries[0]
+    wrong = next((entry for entry in entries if not entry.isdecimal()), None)
+    if wrong or not entries:
+        found = f"the line {wrong[:40]!r}" if wrong else "no IDs"
+        raise GaitError(f"{path} has {found}. An ID list holds one subject number a line.")
+    return frozenset(entry.zfill(7) for entry in entries)
+
+
+def _disjoint(train: Iterable[str], test: Iterable[str], origin: str) -> Split:
+    split = Split(frozenset(train), frozenset(test))
+    if both := split.train & split.test:
+        raise GaitError(
+            f"{origin} has {len(both)} of its people, such as {min(both)}, under both train and test. "
+            "Put each person on one side."
+        )
+    return split
