@@ -22,6 +22,8 @@ class Walk:
     """First and last frame number, inclusive, where the walk is only a part of `path`."""
     extra: Mapping[str, str] = field(default_factory=dict, hash=False)
     """A manifest's further columns."""
+    row: int | None = field(default=None, compare=False, repr=False)
+    """Its place in the store that the table was read from, if it was."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Table:
     train_subjects: frozenset[str] | None = None
     test_subjects: frozenset[str] | None = None
     """The split that came with the files (an ID list, a partition JSON), if one did."""
+    simulated: bool = False
+    """The people are simulated, whatever the layout. Say so beside any accuracy."""
 
     @property
     def subjects(self) -> list[str]:

@@ -1,0 +1,132 @@
+"""The files of a store as they grow: pixels, and a line for each row that says what the pixels are.
+
+Everything is appended, so after a kill the rows whose pixels all arrived are still good.
+"""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gaitembed.data.decoding import Decoded
+from gaitembed.data.faults import Faults
+from gaitembed.data.table import Clip, Walk
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """What one row of the source gave."""
+
+    stamp: str
+    """Changes when the row or its files do."""
+    digest: str
+    """Of the labels and pixels."""
+    walks: list[list[Any]]
+    lengths: list[int]
+    faults: Faults
+    ends: tuple[int, int, int]
+    """How many frames, energy images and bytes of the journal there are, up to and with this row."""
+
+
+def walk_fields(walk: Walk) -> list[Any]:
+    return [walk.path, walk.subject, walk.view, walk.sequence, walk.span, dict(walk.extra)]
+
+
+def walk_from(fields: list[Any], row: int | None = None) -> Walk:
+    path, subject, view, sequence, span, extra = fields
+    return Walk(path, subject, view, sequence, span and tuple(span), extra, row)
+
+
+class Journal:
+    """One generation of a store. A changed source makes the next, so that open maps stay valid."""
+
+    def __init__(self, folder: Path, generation: int, shape: tuple[int, int]) -> None:
+        self.generation, self.shape = generation, shape
+        self.frames = folder / f"frames-{generation}.u8"
+        self.energy = folder / f"energy-{generation}.u8"
+        self.lines = folder / f"journal-{generation}.jsonl"
+        self.table = folder / f"table-{generation}.json"
+
+    def entries(self) -> Iterator[Entry]:
+        """The rows that were written whole."""
+        pixels = self.shape[0] * self.shape[1]
+        ends = (0, 0, 0)
+        with suppress(FileNotFoundError, ValueError, TypeError), self.lines.open("rb") as lines:
+            frames, images = self.frames.stat().st_size // pixels, self.energy.stat().st_size // pixels
+            for line in lines:
+                entry = _entry(line, ends)
+                ends = entry.ends
+                if not line.endswith(b"\n") or ends[0] > frames or ends[1] > images:
+                    return
+                yield entry
+
+    def read(self, entry: Entry) -> Decoded:
+        frames = self._images(self.frames, entry.ends[0], sum(entry.lengths))
+        energy = self._images(self.energy, entry.ends[1], len(entry.lengths))
+        parts = np.split(frames, np.cumsum(entry.lengths, dtype=int))
+        clips = zip(entry.walks, energy, parts, strict=False)
+        return Decoded([Clip(walk_from(w), e, f if len(f) else None) for w, e, f in clips], entry.faults)
+
+    def extend(self, kept: list[Entry], rows: Iterable[tuple[str, Decoded]]) -> list[Entry]:
+        """Cuts the files back to their first entries, `kept`, and appends the rows with their stamps."""
+        entries = list(kept)
+        ends = kept[-1].ends if kept else (0, 0, 0)
+        pixels = self.shape[0] * self.shape[1]
+        sizes = {self.frames: ends[0] * pixels, self.energy: ends[1] * pixels, self.lines: ends[2]}
+        with ExitStack() as stack:
+            frames, energy, lines = files = [
+                stack.enter_context(open(path, "ab", opener=_private)) for path in sizes
+            ]
+            for file, size in zip(files, sizes.values(), strict=True):
+                file.truncate(size)
+            for stamp, decoded in rows:
+                walks = [walk_fields(clip.walk) for clip in decoded.clips]
+                lengths = [0 if clip.frames is None else len(clip.frames) for clip in decoded.clips]
+                # Paths stay out of the digest: the same data in another place is the same data.
+                digest = hashlib.sha256(json.dumps([[walk[1:] for walk in walks], lengths]).encode())
+                for clip in decoded.clips:
+                    for file, images in ((frames, clip.frames), (energy, clip.energy[None])):
+                        if images is not None:
+                            content = self._bytes(images)
+                            file.write(content)
+                            digest.update(content)
+                fields = [stamp, digest.hexdigest()[:32], walks, lengths, vars(decoded.faults)]
+                line = json.dumps(fields).encode() + b"\n"
+                lines.write(line)
+                for file in files:
+                    file.flush()
+                entries.append(_entry(line, ends))
+                ends = entries[-1].ends
+            for file in files:
+                os.fsync(file.fileno())
+        return entries
+
+    def delete(self) -> None:
+        for path in (self.frames, self.energy, self.lines, self.table):
+            path.unlink(missing_ok=True)
+
+    def _bytes(self, images: np.ndarray) -> bytes:
+        if images.dtype != np.uint8 or images.shape[1:] != self.shape:
+            raise ValueError(f"a store takes uint8 images of {self.shape}, not {images.dtype} {images.shape}")
+        return images.tobytes()
+
+    def _images(self, path: Path, end: int, count: int) -> np.ndarray:
+        pixels = self.shape[0] * self.shape[1]
+        content = np.fromfile(path, np.uint8, count * pixels, offset=(end - count) * pixels)
+        return content.reshape(count, *self.shape)
+
+
+def _entry(line: bytes, before: tuple[int, int, int]) -> Entry:
+    stamp, digest, walks, lengths, faults = json.loads(line)
+    ends = before[0] + sum(lengths), before[1] + len(lengths), before[2] + len(line)
+    return Entry(stamp, digest, walks, lengths, Faults(**faults), ends)
+
+
+def _private(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)

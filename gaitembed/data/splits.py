@@ -1,0 +1,83 @@
+"""The lists of training and test people that come with a data set."""
+
+import json
+import re
+from pathlib import Path
+
+from gaitembed.data.listing import contents
+from gaitembed.data.spreadsheets import read_rows
+from gaitembed.errors import GaitError
+
+Split = tuple[frozenset[str], frozenset[str]]
+
+_LARGEST_PARTITION = 2**24
+_ID = re.compile(r"([0-9]+)(?:[.,]0+)?")
+
+
+def find_split(root: Path, layout: str, subjects: set[str]) -> Split | None:
+    """From the data set's own folder, or else the one above it."""
+    for folder in (root, root.parent):
+        try:
+            files = [Path(file) for file in contents(folder)[1]]
+        except PermissionError:
+            continue
+        found = {
+            file: split
+            for file in files
+            if (split := _read(file, layout)) and subjects & (split[0] | split[1])
+        }
+        if len(set(found.values())) > 1:
+            raise GaitError(f"{' and '.join(map(str, found))} split the people differently. Keep one there.")
+        for file, (train, test) in found.items():
+            if both := train & test:
+                raise GaitError(f"{file} lists {min(both)} for both training and testing. Correct it.")
+            return train, test
+    return None
+
+
+def _read(file: Path, layout: str) -> Split | None:
+    if layout == "oumvlp" and file.name.lower() == "id_list.csv":
+        return read_id_list(file)
+    if file.suffix.lower() == ".json" and file.is_file() and file.stat().st_size < _LARGEST_PARTITION:
+        return _read_partition(file)
+    return None
+
+
+def read_id_list(file: Path) -> Split:
+    """OU-MVLP's: prose, a header, then a training ID and a test ID on each row; either may be missing."""
+    rows = read_rows(file, lambda cells: sum(bool(_ID.fullmatch(cell)) for cell in cells) == 2)
+    if not rows:
+        raise GaitError(f"{file} has no rows of a training ID and a test ID, such as `1,2`. Copy it again.")
+    columns = [column for column, cell in enumerate(rows[0][1]) if _ID.fullmatch(cell)]
+    header = read_rows(file, lambda cells: len(cells) > columns[1] and "train" in cells[columns[1]].lower())
+    if header and "test" in header[0][1][columns[0]].lower():
+        columns.reverse()
+    people: tuple[set[str], set[str]] = set(), set()
+    for line, cells in rows:
+        for listed, column in zip(people, columns, strict=True):
+            cell = cells[column] if column < len(cells) else ""
+            if number := _ID.fullmatch(cell):
+                listed.add(number[1].zfill(5))
+            elif cell[:1].isdigit():
+                raise GaitError(f"{file}, line {line}: {cell!r} is not an ID. Write it as plain digits.")
+    return frozenset(people[0]), frozenset(people[1])
+
+
+def _read_partition(file: Path) -> Split | None:
+    """OpenGait's. Other JSON files are none of our business."""
+    try:
+        content = file.read_bytes()
+    except PermissionError:
+        return None
+    if b"TRAIN_SET" not in content:
+        return None
+    try:
+        partition = json.loads(content)
+        train, test = partition["TRAIN_SET"], partition["TEST_SET"]
+        if all(isinstance(subject, str) for subject in [] + train + test):
+            return frozenset(train), frozenset(test)
+    except (ValueError, KeyError, TypeError):
+        pass
+    raise GaitError(
+        f"{file} is not a valid partition. It needs TRAIN_SET and TEST_SET, each a list of quoted IDs."
+    )
