@@ -1,0 +1,83 @@
+"""Simulated people, and filming one of their walks."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from gaitembed.simulation.bodies import Body, sample_body
+from gaitembed.simulation.camera import Camera, projection, sample_camera
+from gaitembed.simulation.clothes import Outfit, Wearing, add_bag, dress
+from gaitembed.simulation.gait import Gait, repeat, sample_gait
+from gaitembed.simulation.motion import move
+from gaitembed.simulation.raster import render
+from gaitembed.simulation.segmentation import Scene, sample_scene, segment
+from gaitembed.simulation.skeleton import PELVIS
+
+# Separate random streams. People made for training are never among those that `synth` writes.
+WRITTEN, TRAINING, _WALK, _RIG = range(4)
+
+
+@dataclass(frozen=True)
+class Person:
+    body: Body
+    gait: Gait
+    hair_seed: int
+    outfit: Outfit
+
+
+def sample_person(random: np.random.Generator) -> Person:
+    body = sample_body(random)
+    hair_seed = int(random.integers(2**32))
+    outfit = dress(body, hair_seed, random)
+    if random.random() < 0.07:
+        outfit = add_bag(outfit, body, random)
+    return Person(body, sample_gait(body, random), hair_seed, outfit)
+
+
+def film(
+    person: Person,
+    outfit: Outfit,
+    camera: Camera,
+    scene: Scene,
+    times: np.ndarray,
+    random: np.random.Generator,
+) -> np.ndarray:
+    """One walk as (times, 240, 320) uint8 masks."""
+    placed = move(person.body, repeat(person.gait, random), times, random)
+    to_pixels = projection(camera, placed[:, PELVIS, :, 3])
+    to_screen = to_pixels[:, :3] @ placed
+    to_screen[..., 3] += to_pixels[:, 3]
+    return segment(render(outfit.mesh, to_screen), outfit, scene, random)
+
+
+def walk_masks(
+    seed: int, person: int, take: int, view: float, frames: int = 36, wearing: Wearing = "usual"
+) -> np.ndarray:
+    """One walk of a simulated data set, at 25 frames a second: (frames, 240, 320) uint8 masks.
+
+    A seed fixes the people, and one camera for each view: 0 degrees sees them coming and 90 from the side.
+    """
+    walker = _written_person(seed, person)
+    view_key = round(view % 360 * 100)
+    random = np.random.default_rng([_WALK, seed, person, take, view_key, list(wearing.encode())[0]])
+    wardrobe = np.random.default_rng([_WALK, seed, person])
+    outfit = walker.outfit
+    if wearing == "coat":
+        outfit = dress(walker.body, walker.hair_seed, wardrobe, coat=True)
+    elif wearing == "bag":
+        outfit = add_bag(outfit, walker.body, wardrobe)
+    return film(walker, outfit, *_rig(seed, view_key), np.arange(frames) / 25, random)
+
+
+@lru_cache(maxsize=8)
+def _written_person(seed: int, person: int) -> Person:
+    return sample_person(np.random.default_rng([WRITTEN, seed, person]))
+
+
+@lru_cache(maxsize=32)
+def _rig(seed: int, view_key: int) -> tuple[Camera, Scene]:
+    """As in a laboratory: the cameras are alike but for their direction, and the segmentation is good."""
+    camera = sample_camera(view_key / 100, np.random.default_rng([_RIG, seed]))
+    scene = sample_scene(128, False, np.random.default_rng([_RIG, seed, view_key]))
+    return Camera(camera.view, 7.0, 1.7, 0.0, 0.0, camera.roll, 125), scene
