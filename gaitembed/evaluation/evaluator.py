@@ -4,9 +4,10 @@ from dataclasses import replace
 from itertools import compress
 from typing import TYPE_CHECKING
 
+from gaitembed.data.store import store_of
 from gaitembed.data.table import Table
 from gaitembed.errors import GaitError
-from gaitembed.evaluation.protocols import PUBLISHED_DATA_SETS, Protocol, protocol_for
+from gaitembed.evaluation.protocols import PUBLISHED_DATA_SETS, Protocol, data_set_of, protocol_for
 from gaitembed.evaluation.results import Evaluation
 from gaitembed.evaluation.scoring import check_roles, score
 
@@ -31,6 +32,7 @@ def evaluate(
     table = table.select(lambda walk: walk.subject in tested)
     check_roles(table.walks, protocol)
     gallery, probes = protocol.roles(table.walks)
+    model = adapt_to_data(model, table)
     embedded = model.embed_table(replace(table, walks=tuple(compress(table.walks, gallery | probes))))
     evaluation = score(embedded.walks, embedded.vectors, protocol, z_norm)
     left_out = len(present - tested)
@@ -39,9 +41,26 @@ def evaluate(
         model=model.name,
         preprocessing=str(model.preprocessing),
         data=str(table.root),
+        simulated=table.simulated,
         left_out=left_out,
         absent=len(listed) - left_out - evaluation.people,
     )
+
+
+def adapt_to_data(model: "Model", table: Table) -> "Model":
+    """A method without weights, given the preprocessing that suits the table. Any other model as it is.
+
+    That is a store's own, or the field's standard alignment where there are papers to compare with.
+    """
+    if model.state_dict():
+        return model
+    if store := store_of(table):
+        preprocessing = store.preprocessing
+    elif data_set_of(table) in ("oumvlp", "oulp", "casia-b"):
+        preprocessing = replace(model.preprocessing, alignment="standard")
+    else:
+        return model
+    return type(model)(replace(model.config, preprocessing=preprocessing), model.name).to(model.device).eval()
 
 
 def unseen(model: "Model", table: Table) -> frozenset[str]:

@@ -8,6 +8,8 @@ from typing import Any
 from gaitembed.evaluation.labels import plain_number
 
 METRICS = ("rank1", "rank1_mated", "rank5", "rank5_mated", "map", "map_mated", "eer", "chance")
+Summary = dict[str, dict[str, Any]]
+"""Metric -> its means over groups of cells."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class Cell:
     eer: float | None = None
     chance: float | None = None
     """The rank-1 of a random guess."""
-    missing: str | None = None
+    missing: tuple[str, ...] = ()
     """What an empty cell lacks."""
 
 
@@ -63,22 +65,24 @@ class Evaluation:
         return {name: [cell for cell in self.cells if cell.probe_set == name] for name in names}
 
     @property
+    def headline_set(self) -> str:
+        """The first probe set that the data has."""
+        return next(cell.probe_set for cell in self.cells if cell.probes)
+
+    @property
     def cross_view_rank1(self) -> float:
-        """The headline: that of the first probe set, and same-view rank-1 where no two views meet."""
-        rank1 = summarise(self._headline_cells())["rank1"]
+        """The headline. Same-view rank-1 where there is only one view."""
+        rank1 = summarise(self.probe_sets[self.headline_set])["rank1"]
         return rank1["same_view"] if rank1["cross_view"] is None else rank1["cross_view"]
 
     def to_dict(self) -> dict[str, Any]:
         sets = {name: summarise(cells) for name, cells in self.probe_sets.items() if name}
         facts = asdict(self)
         cells = list(facts.pop("cells"))
-        return facts | summarise(self._headline_cells()) | {"probe_sets": sets, "cells": cells}
-
-    def _headline_cells(self) -> list[Cell]:
-        return next(cells for cells in self.probe_sets.values() if any(cell.probes for cell in cells))
+        return facts | summarise(self.probe_sets[self.headline_set]) | {"probe_sets": sets, "cells": cells}
 
 
-def summarise(cells: Sequence[Cell]) -> dict[str, dict[str, Any]]:
+def summarise(cells: Sequence[Cell]) -> Summary:
     """Each metric's unweighted means over the cells that exist."""
     return {metric: _means(cells, metric) for metric in METRICS}
 

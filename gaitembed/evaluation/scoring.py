@@ -83,7 +83,7 @@ def _cell(name: str, probe_view: str, gallery_view: str, probes: Side, gallery: 
         if not len(side)
     ]
     if lacks:
-        return replace(cell, missing="; ".join(lacks))
+        return replace(cell, missing=tuple(lacks))
     return _with_scores(cell, match(probes, gallery, z_norm))
 
 

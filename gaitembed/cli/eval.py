@@ -1,0 +1,89 @@
+"""`gaitembed eval`"""
+
+import json
+from pathlib import Path
+
+import click
+
+from gaitembed.cli.options import announce, device_option, json_option, plugin_option
+from gaitembed.errors import GaitError
+from gaitembed.files import atomic_write
+
+_OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+@click.command("eval")
+@click.argument("source", type=click.Path(path_type=Path))
+@click.option(
+    "--model",
+    "models",
+    metavar="M",
+    multiple=True,
+    help="A model file, a run folder or `gei`. Default: the bundled model. Repeat it for each fold or seed.",
+)
+@click.option(
+    "--protocol",
+    "protocols",
+    metavar="P",
+    multiple=True,
+    help="oumvlp, oumvlp-4view, oulp, oulp:TRAIN.txt,TEST.txt, casia-b, casia-b-st, casia-b-mt, casia-a, "
+    "general or all. Default: the data set's own. Repeat it for each fold.",
+)
+@click.option("--z-norm", is_flag=True, help="Standardise each probe's distances before taking the EER.")
+@json_option
+@click.option("--csv", "csv_file", type=_OUTPUT_FILE, help="Also write the table and its cells as CSV.")
+@click.option("--latex", "latex_file", type=_OUTPUT_FILE, help="Also write the table as LaTeX.")
+@device_option
+@plugin_option
+def command(
+    source: Path,
+    models: tuple[str, ...],
+    protocols: tuple[str, ...],
+    z_norm: bool,
+    as_json: bool,
+    csv_file: Path | None,
+    latex_file: Path | None,
+    device: str | None,
+) -> None:
+    """Measure rank-k, mAP and EER by view difference."""
+    runs = _pair(models or (None,), protocols or (None,))
+    if source.resolve() in [file.resolve() for file in (csv_file, latex_file) if file]:
+        raise GaitError(f"writing the table to {source} would overwrite the data. Name another file.")
+
+    from gaitembed.evaluation import adapt_to_data, evaluate, protocol_for
+    from gaitembed.evaluation.folds import folds_to_dict
+    from gaitembed.evaluation.tables import as_csv, as_latex, as_text
+    from gaitembed.gallery import open_table
+    from gaitembed.models import load
+
+    table = open_table(source)
+    # Everything is opened first, so that a mistake in the last fold does not wait for the others.
+    opened = [(adapt_to_data(load(model, device), table), protocol_for(table, name)) for model, name in runs]
+    folds = []
+    for model, protocol in opened:
+        announce(model, table)
+        folds.append(evaluate(model, table, protocol, z_norm))
+
+    if as_json:
+        click.echo(
+            json.dumps(folds[0].to_dict() if len(folds) == 1 else folds_to_dict(folds), allow_nan=False)
+        )
+    else:
+        click.echo(as_text(folds))
+    for path, render in ((csv_file, as_csv), (latex_file, as_latex)):
+        if path:
+            with atomic_write(path) as file:
+                file.write(render(folds).encode())
+
+
+def _pair(
+    models: tuple[str | None, ...], protocols: tuple[str | None, ...]
+) -> list[tuple[str | None, str | None]]:
+    if len(models) == len(protocols):
+        return list(zip(models, protocols, strict=True))
+    if 1 in (len(models), len(protocols)):
+        return [(model, protocol) for model in models for protocol in protocols]
+    raise GaitError(
+        f"{len(models)} models cannot be paired with {len(protocols)} protocols. "
+        "Give one --model for each --protocol, in the same order."
+    )

@@ -1,0 +1,154 @@
+"""The view-difference table of one evaluation, or of several folds, as text, CSV and LaTeX."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, fields
+
+from gaitembed.evaluation.folds import summarise_folds
+from gaitembed.evaluation.results import METRICS, Cell, Evaluation, Summary, summarise
+
+_HEADINGS = {
+    "rank1": "Rank-1",
+    "rank1_mated": "Rank-1 mated",
+    "rank5": "Rank-5",
+    "map": "mAP",
+    "eer": "EER",
+    "chance": "Chance",
+}
+_LATEX_ESCAPES = str.maketrans(
+    {character: f"\\{character}" for character in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "\n": " "}
+)
+_MISSING_SHOWN = 6
+
+
+def as_text(folds: Sequence[Evaluation]) -> str:
+    blocks = [_title(folds)]
+    for name, rows in _tables(folds, " +- "):
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
+        lines.insert(1, "-" * len(lines[0]))
+        blocks.append("\n".join([f"{name} probes", *lines] if name else lines))
+    return "\n\n".join([*blocks, "\n".join(_notes(folds))])
+
+
+def as_latex(folds: Sequence[Evaluation]) -> str:
+    """One table for each probe set. It needs no package."""
+    lines = []
+    for name, rows in _tables(folds, r" $\pm$ "):
+        caption = " ".join([_title(folds), *([f"{name} probes."] if name else []), *_notes(folds)])
+        heading, *body = (" & ".join(row) + r" \\" for row in rows)
+        lines += [
+            r"\begin{table}",
+            r"\centering",
+            rf"\caption{{{caption.translate(_LATEX_ESCAPES)}}}",
+            rf"\begin{{tabular}}{{l{'r' * len(_HEADINGS)}}}",
+            *(r"\hline", heading, r"\hline", *body, r"\hline"),
+            r"\end{tabular}",
+            r"\end{table}",
+        ]
+    return "\n".join(lines) + "\n"
+
+
+def as_csv(folds: Sequence[Evaluation]) -> str:
+    """The column `row` tells a view difference's means from one view pair's cell."""
+    records: list[dict[str, object]] = []
+    if len(folds) > 1:
+        for name, (mean, spread) in summarise_folds(folds).items():
+            records += _mean_records(mean, row="mean of folds", probe_set=name)
+            records += _mean_records(spread, row="spread of folds", probe_set=name)
+    for fold in folds:
+        run = {"model": fold.model, "protocol": fold.protocol, "caveat": fold.caveat}
+        for name, cells in fold.probe_sets.items():
+            records += _mean_records(summarise(cells), row="view difference", probe_set=name, **run)
+        for cell in fold.cells:
+            records.append(asdict(cell) | run | {"row": "view pair", "missing": "; ".join(cell.missing)})
+    text = io.StringIO()
+    writer = csv.DictWriter(text, ["row", "model", "protocol", *(f.name for f in fields(Cell)), "caveat"])
+    writer.writeheader()
+    writer.writerows({column: _inert(value) for column, value in record.items()} for record in records)
+    return text.getvalue()
+
+
+def _mean_records(summary: Summary, **labels: object) -> list[dict[str, object]]:
+    return [labels | {"view_difference": label} | scores for label, scores in _rows(summary).items()]
+
+
+def _inert(value: object) -> object:
+    """A spreadsheet runs text that starts like a formula, unless it starts with an apostrophe."""
+    return f"'{value}" if isinstance(value, str) and re.match(r"\s*([=+@]|-(?![\d.]+$))", value) else value
+
+
+def _rows(summary: Summary) -> dict[str, dict[str, float | None]]:
+    """Row label -> metric -> score."""
+    rows = {
+        difference: {metric: summary[metric]["by_view_difference"][difference] for metric in METRICS}
+        for difference in summary["rank1"]["by_view_difference"]
+    }
+    if summary["rank1"]["by_probe_view"]:  # there is more than one view
+        for label, mean in (("Cross-view", "cross_view"), ("All views", "all_views")):
+            rows[label] = {metric: summary[metric][mean] for metric in METRICS}
+    return rows
+
+
+def _tables(folds: Sequence[Evaluation], plus_minus: str) -> Iterator[tuple[str, list[list[str]]]]:
+    """Each probe set's name and table, heading first."""
+
+    def entry(mean: float | None, spread: float | None) -> str:
+        return plus_minus.join(f"{value:.2f}" for value in (mean, spread) if value is not None) or "n/a"
+
+    for name, (mean, spread) in summarise_folds(folds).items():
+        spreads = _rows(spread)
+        body = [
+            [label, *(entry(scores[metric], spreads[label][metric]) for metric in _HEADINGS)]
+            for label, scores in _rows(mean).items()
+        ]
+        yield name, [["View difference", *_HEADINGS.values()], *body]
+
+
+def _title(folds: Sequence[Evaluation]) -> str:
+    protocols = ", ".join(dict.fromkeys(fold.protocol for fold in folds))
+    models = ", ".join(dict.fromkeys(fold.model for fold in folds if fold.model))
+    people = f"{_span(fold.people for fold in folds)} {'simulated ' if folds[0].simulated else ''}people"
+    runs = f" Mean and standard deviation of {len(folds)} runs." if len(folds) > 1 else ""
+    return f"Protocol {protocols}{f', model {models}' if models else ''}, {people}, in percent.{runs}"
+
+
+def _notes(folds: Sequence[Evaluation]) -> list[str]:
+    cells = [cell for fold in folds for cell in fold.cells]
+    scored = [cell for cell in cells if not cell.missing]
+    notes = [
+        f"A view's gallery holds {_span(cell.gallery_walks for cell in scored)} walks of "
+        f"{_span(cell.gallery_people for cell in scored)} people."
+    ]
+    probes = sum(cell.probes for cell in scored)
+    if mateless := probes - sum(cell.mated_probes for cell in scored):
+        notes.append(
+            f"In {mateless:,} of {probes:,} searches the probe has no mate in the gallery: a miss, "
+            "except in the mated column, which leaves it out."
+        )
+    if copies := sum(cell.copies for cell in scored):
+        notes.append(f"Matches left out because the gallery walk is a copy of the probe: {copies:,}.")
+    if lacks := list(dict.fromkeys(lack for cell in cells for lack in cell.missing)):
+        more = f", and {len(lacks) - _MISSING_SHOWN} more" if len(lacks) > _MISSING_SHOWN else ""
+        notes.append(
+            f"{len(cells) - len(scored)} of {len(cells)} view pairs are not available, and in no mean: "
+            f"{', '.join(lacks[:_MISSING_SHOWN])}{more}."
+        )
+    if any(fold.left_out for fold in folds):
+        notes.append(
+            f"People left out because the model was trained on them: {_span(f.left_out for f in folds)}."
+        )
+    if any(fold.absent for fold in folds):
+        notes.append(f"Test people of whom the data has no usable walk: {_span(f.absent for f in folds)}.")
+    if folds[0].z_norm:
+        notes.append("The EER is of distances z-normalised for each probe.")
+    return notes + list(dict.fromkeys(fold.caveat for fold in folds if fold.caveat))
+
+
+def _span(counts: Iterable[int]) -> str:
+    ordered = sorted(counts)
+    return " to ".join(f"{count:,}" for count in dict.fromkeys(ordered[:1] + ordered[-1:]))
