@@ -16,8 +16,9 @@ CUT = "cut by the border"
 
 _LEAST_PIXEL_SUM = 10_000  # the field's rule: 39 white pixels or fewer are no walker
 _LEAST_HEIGHT = 16
-_LEAST_PIECE = 1 / 60  # of the largest piece's area; a hand is about this size
-_PIECE_REACH = 0.08  # of the walker's height, sideways from the largest piece
+_SMALL_PIECE = 1 / 60  # of the largest piece's area; a hand is about this size
+_LARGE_PIECE = 1 / 22  # of the walker's area; a head is about twice this
+_PIECE_REACH = 0.08  # of the walker's height
 _HEADROOM, _FOOTROOM = 0.02, 0.03  # the head bobs and the feet swing about their steadied levels
 
 
@@ -97,17 +98,25 @@ def _find_figure(time: int, mask: np.ndarray) -> _Figure | None:
 
 
 def _specks(pieces: list[np.ndarray]) -> list[np.ndarray]:
-    """Pieces that are tiny, or not in line with the largest. A severed head or leg is neither."""
+    """The pieces that are no part of the walker.
+
+    A large piece in line with the largest is a severed head, trunk or leg, however far off. A small
+    one counts only close to those, as a hand or a foot is.
+    """
     areas = [cv2.contourArea(piece) for piece in pieces]
     largest = max(areas)
-    left, _, width, height = cv2.boundingRect(pieces[areas.index(largest)])
+    boxes = {i: cv2.boundingRect(pieces[i]) for i, area in enumerate(areas) if area >= _SMALL_PIECE * largest}
+    left, _, width, height = boxes[areas.index(largest)]
     reach = _PIECE_REACH * height
-
-    def is_speck(piece: np.ndarray, area: float) -> bool:
-        x, _, columns, _ = cv2.boundingRect(piece)
-        return area < _LEAST_PIECE * largest or x > left + width + reach or x + columns < left - reach
-
-    return [piece for piece, area in zip(pieces, areas, strict=True) if is_speck(piece, area)]
+    in_line = {
+        i: (y, y + h) for i, (x, y, w, h) in boxes.items() if left - reach - w <= x <= left + width + reach
+    }
+    total = sum(areas[i] for i in in_line)
+    large = [span for i, span in in_line.items() if areas[i] >= min(_LARGE_PIECE * total, largest)]
+    top, bottom = min(span[0] for span in large), max(span[1] for span in large)
+    reach = _PIECE_REACH * (bottom - top)
+    kept = {i for i, (first, last) in in_line.items() if last >= top - reach / 2 and first <= bottom + reach}
+    return [piece for i, piece in enumerate(pieces) if i not in kept]
 
 
 def _robust(masks: Iterable[np.ndarray], shape: tuple[int, int]) -> tuple[list[np.ndarray], Counter[str]]:

@@ -51,11 +51,13 @@ def _set_posture(points: np.ndarray, frailty: float, random: np.random.Generator
         on_arm, sk.ramp(np.abs(points[:, 0]), 0.03, 0.11) * sk.ramp(level, waist, neck - 0.06)
     )
 
-    points[:, 1] -= random.normal(0.008 + 0.025 * frailty, 0.013) * sk.ramp(level, neck - 0.12, skull + 0.02)
+    points[:, 1] -= random.normal(0.004 + 0.025 * frailty, 0.013) * sk.ramp(level, neck - 0.12, skull + 0.02)
     points[:, 1] += random.normal(0.003, 0.007) * np.exp(-(((level - neck + 0.1) / 0.07) ** 2))
     points[:, 1] -= random.normal(0, 0.007) * np.exp(-(((level - hip - 0.07) / 0.08) ** 2))
     points[:, 2] += random.normal(-0.004, 0.007) * sk.ramp(level, neck - 0.02, skull)
-    points[:, 2] += shoulder * (random.normal(0, 0.007) + random.normal(0, 0.003) * np.sign(points[:, 0]))
+    points[:, 2] += shoulder * (
+        random.normal(-0.004, 0.007) + random.normal(0, 0.003) * np.sign(points[:, 0])
+    )
 
 
 def _stretch(random: np.random.Generator) -> np.ndarray:
@@ -64,9 +66,9 @@ def _stretch(random: np.random.Generator) -> np.ndarray:
     stretch[:, :2] *= random.normal(1, 0.035)
     stretch[[sk.PELVIS, sk.TORSO], :2] *= random.normal(1, 0.04, 2) * random.normal(1, 0.025, (2, 2))
     stretch[sk.TORSO, 2] *= random.normal(1, 0.025)
-    stretch[sk.HEAD] = random.normal(1.05, 0.045) * random.normal(1, 0.03, 3)
-    legs, arms = random.normal(0.95, 0.035), random.normal(0.98, 0.03)
+    stretch[sk.HEAD] = random.normal(1.01, 0.045) * random.normal([1, 0.92, 1], 0.03)
+    legs, arms = random.normal(0.95, 0.035), random.normal(0.95, 0.035)
     for pair, length in ((sk.THIGHS, legs), (sk.SHINS, legs), (sk.ARMS, arms), (sk.FOREARMS, arms)):
         stretch[pair] *= random.normal(1, [0.04, 0.04, 0.02]) * [1, 1, length]
-    stretch[sk.FEET] = random.normal(1.03, 0.05)
+    stretch[sk.FEET] = random.normal(1.07, 0.05)
     return stretch

@@ -38,11 +38,11 @@ def dress(body: Body, hair_seed: int, random: np.random.Generator, coat: bool = 
     """The same `hair_seed` gives the same hair under any clothes."""
     asset = load_asset()
     hip, knee = body.joints[[sk.HIPS[0], sk.KNEES[0]], 2]
-    coat = coat or random.random() < 0.07
+    coat = coat or random.random() < 0.06
     jacket = coat or random.random() < 0.55
     ease = random.uniform(0.008, 0.024) if jacket else random.uniform(0.002, 0.012)
     hem = random.uniform(knee, hip - 0.1) if coat else hip + random.normal(-0.025 if jacket else 0.005, 0.033)
-    skirt = body.female and random.random() < 0.22
+    skirt = body.female and random.random() < 0.18
 
     cloth = _fitted(body, ease, hem, bare_legs=skirt, random=random)
     hair_depth, hair = _hair(body, np.random.default_rng(hair_seed))
@@ -87,10 +87,10 @@ def _fitted(body: Body, ease: float, hem: float, bare_legs: bool, random: np.ran
     sleeves = skin[:, sk.ARMS].sum(1) + forearms - hands
     shoulders = sk.ramp(level, *body.joints[[sk.SHOULDERS[0], sk.NECK], 2] - 0.03)
 
-    depth = skin[:, sk.TORSO] * ease * (0.8 - random.uniform(0.1, 0.6) * shoulders)
+    depth = skin[:, sk.TORSO] * ease * (0.8 - random.uniform(0, 0.6) * shoulders)
     depth += sleeves * ease * random.uniform(0.5, 1.1)
     depth += (skin[:, sk.PELVIS] + legs) * (random.uniform(0.002, 0.008) + 0.4 * ease * (level > hem))
-    depth += skin[:, sk.FEET].sum(1) * random.uniform(0.003, 0.01)
+    depth += skin[:, sk.FEET].sum(1) * random.uniform(0.004, 0.014)
     mirrored = np.column_stack([np.abs(body.vertices[:, 0]), body.vertices[:, 1:]])
     depth += np.sin(mirrored @ random.normal(0, 20, (3, 6)) + random.uniform(0, 7, 6)) @ random.normal(
         0, 0.0012, 6
@@ -107,8 +107,8 @@ def _widen_trousers(cloth: np.ndarray, body: Body, legs: np.ndarray, random: np.
     level = cloth[:, 2]
     bone_x = np.sign(cloth[:, 0]) * np.interp(level, leg[:, 2], leg[:, 0])
     outward = cloth[:, :2] - np.column_stack([bone_x, np.interp(level, leg[:, 2], leg[:, 1])])
-    at_knee = random.normal(0.042, 0.005)
-    least = np.interp(level, leg[:, 2], [at_knee * random.uniform(0.7, 1.1), at_knee, at_knee + 0.012])
+    at_knee = random.normal(0.043, 0.005)
+    least = np.interp(level, leg[:, 2], [at_knee * random.uniform(0.75, 1.15), at_knee, at_knee + 0.008])
     deeper = random.normal(1.08, 0.07)  # a pressed crease points forwards
     radius = np.linalg.norm(outward * [deeper, 1 / deeper], axis=1)
     cloth[:, :2] += outward * (legs * np.clip(least / (radius + 1e-6) - 1, 0, 2))[:, None]
@@ -142,7 +142,7 @@ def _hair(body: Body, random: np.random.Generator) -> tuple[np.ndarray, list[Mes
     skull = body.joints[sk.SKULL]
     _, back, up = (body.vertices - skull).T
     scalp = load_asset().skin[:, sk.HEAD] * sk.ramp(up + 0.75 * back, -0.025, 0.01)
-    depth = scalp * (random.uniform(0.002, 0.012) + random.uniform(0, 0.006) * sk.ramp(up, 0.03, 0.08))
+    depth = scalp * (random.uniform(0.002, 0.01) + random.uniform(0, 0.005) * sk.ramp(up, 0.03, 0.08))
     style, extras = random.random(), []
     if style < (0.55 if body.female else 0.06):  # a bob, or down the back
         length = random.uniform(0.05, 0.11)
@@ -151,13 +151,16 @@ def _hair(body: Body, random: np.random.Generator) -> tuple[np.ndarray, list[Mes
     elif style < (0.8 if body.female else 0.08):  # a bun or a ponytail
         length = random.uniform(0.02, 0.07)
         extras.append((skull + [0, random.uniform(0.06, 0.08), 0.045 - length], [0.022, 0.022, length]))
-    elif style > 0.94:  # a cap
+    elif style > 0.96:  # a cap
         extras.append((skull + [0, -0.04, 0.05], [0.05, 0.075, 0.015]))
     return depth, [ellipsoid(centre, radii, sk.HEAD, Material.HAIR, 0.8) for centre, radii in extras]
 
 
 def _neckwear(body: Body, jacket: bool, random: np.random.Generator) -> list[Mesh]:
     neck, parts = body.joints[sk.NECK], []
+    if random.random() < 0.6:  # cloth runs straight from the neck to the shoulder
+        radii = random.uniform([0.085, 0.04, 0.035], [0.115, 0.055, 0.055])
+        parts.append(ellipsoid(neck + [0, 0.005, -0.04], radii, sk.TORSO, Material.YOKE, 1.3))
     if random.random() < (0.75 if jacket else 0.3):
         radii = random.uniform([0.04, 0.042, 0.018], [0.06, 0.06, 0.036])
         parts.append(

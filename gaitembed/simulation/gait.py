@@ -45,23 +45,24 @@ def sample_gait(body: Body, random: np.random.Generator) -> Gait:
     # Markers do not sit where the body model's joints do, so the spine keeps only its differences.
     upright = sk.unit(body.joints[sk.ENDS[:3]] - body.joints[sk.STARTS[:3]])
     stance[_SPINE] = upright + 0.6 * (stance[_SPINE] - mean[0, _SPINE])
-    stance[_SPINE, Y] += random.normal([-0.01, -0.02 - 0.07 * body.frailty, -0.05], [0.025, 0.03, 0.09])
+    stance[_SPINE, Y] += random.normal([0, -0.005 - 0.08 * body.frailty, 0], [0.025, 0.03, 0.09])
 
-    stance[sk.THIGHS, X] += sk.LEFTWARDS * random.normal(0.005 + 0.02 * body.frailty, 0.018)
-    stance[sk.SHINS, X] += sk.LEFTWARDS * random.normal(0.01, 0.025)
+    stance[sk.THIGHS, X] += sk.LEFTWARDS * random.normal(-0.01 + 0.03 * body.frailty, 0.018)
+    stance[sk.SHINS, X] += sk.LEFTWARDS * random.normal(-0.01, 0.025)
     stance[sk.FEET, X] += sk.LEFTWARDS * random.normal(0.09, 0.08)
-    crouch = random.normal(0.03 * body.frailty - 0.01, 0.022)
-    stance[sk.THIGHS, Y] -= crouch - 0.02
-    stance[sk.SHINS, Y] += crouch
+    # The recorded knees never quite straighten, and the legs trail; real outlines show neither.
+    crouch, trail = random.normal([0.05 * body.frailty - 0.055, -0.035], [0.03, 0.018])
+    stance[sk.THIGHS, Y] += trail - crouch
+    stance[sk.SHINS, Y] += trail + crouch
     swing[:, _LEGS] *= random.normal(1.04 - 0.2 * body.frailty, 0.07)
     for pair in (sk.THIGHS, sk.SHINS, sk.FEET):
         swing[:, pair] *= random.normal(1, 0.035)
 
-    stance[sk.ARMS, X] = sk.LEFTWARDS * (random.normal(0.15, 0.04) + random.normal(0, 0.015, 2))
-    stance[sk.FOREARMS, X] = sk.LEFTWARDS * (random.normal(0.06, 0.08) + random.normal(0, 0.03, 2))
+    stance[sk.ARMS, X] = sk.LEFTWARDS * (random.normal(0.17, 0.045) + random.normal(0, 0.015, 2))
+    stance[sk.FOREARMS, X] = sk.LEFTWARDS * (random.normal(0.04, 0.08) + random.normal(0, 0.03, 2))
     stance[sk.ARMS, Y] += random.normal(-0.03, 0.04)
     stance[sk.FOREARMS, Y] += random.normal(0.05, 0.08)
-    vigour = np.exp(random.normal(-0.05 - 0.4 * body.frailty, 0.33) + random.normal(0, 0.17, 2))
+    vigour = np.exp(random.normal(0.05 - 0.5 * body.frailty, 0.33) + random.normal(0, 0.17, 2))
     swing[:, sk.ARMS] *= vigour[:, None] * random.lognormal(0, 0.15)
     swing[:, sk.FOREARMS] *= vigour[:, None]
     swing[:, sk.FOREARMS, X] *= random.lognormal(0.1, 0.4)

@@ -24,6 +24,10 @@ class Tiles:
         _, height, width = self.materials.shape
         return [(slice(y, y + height), slice(x, x + width)) for x, y in self.corners.tolist()]
 
+    def cut(self, canvas: np.ndarray) -> np.ndarray:
+        """What lies behind each tile, one above the other."""
+        return np.concatenate([canvas[window] for window in self.windows()])
+
 
 def render(mesh: Mesh, to_screen: np.ndarray) -> Tiles:
     """`to_screen` is (time, segments, 3, 4). The picture is centred on the walk, and zooms out to hold it."""

@@ -22,15 +22,16 @@ class Scene:
     """What one camera sees behind the walker, and how its pictures are segmented."""
 
     background: np.ndarray
+    visibility: np.ndarray
     clutter: np.ndarray
-    """On the canvas: grey levels, and the contrast of things that stir in the background."""
+    """On the canvas: grey levels, the most contrast a walker can have, and the contrast of things that stir in the background."""
     skill: float
     """Contrast that the method finds whatever the colours. At 80 nothing is ever lost."""
     blur: float
     noise: float
     threshold: float
-    morphology: tuple[tuple[int, int], ...]
-    """OpenCV operations, each with the side of its square."""
+    morphology: tuple[tuple[int, np.ndarray], ...]
+    """OpenCV operations, each with its kernel."""
     shadow: float
     """The contrast of the shadow at the feet."""
     ghost: float
@@ -40,29 +41,38 @@ class Scene:
 def sample_scene(grey: float, faulty: bool, random: np.random.Generator) -> Scene:
     """`grey` is the place's overall brightness. A scene that is not `faulty` has only ragged edges."""
     background = np.full(CANVAS, np.clip(grey + random.normal(0, 15), 0, 255), np.uint8)
-    clutter = np.zeros(CANVAS, np.uint8)
+    visibility, clutter = np.full(CANVAS, _FULL_CONTRAST, np.uint8), np.zeros(CANVAS, np.uint8)
     if faulty:
-        for _ in range(random.integers(3, 25)):  # walls, windows, kerbs and cars
+        for _ in range(random.integers(8, 40)):  # walls, windows, kerbs and cars
             wide = 400 if random.random() < 0.3 else 50
             _rectangle(background, (wide, 35), grey + random.normal(0, 45), random)
+        # Some patches hide whoever passes, whatever they wear: glare, deep shade, a railing.
+        for _ in range(random.integers(5, 40) if random.random() < 0.4 else 0):
+            _rectangle(
+                visibility, (200, 10) if random.random() < 0.15 else (22, 22), random.uniform(15, 45), random
+            )
         for _ in range(random.integers(5, 30) if random.random() < 0.15 else 0):
             _rectangle(clutter, (14, 25), random.uniform(10, 35), random)
     morphology = [
-        (cv2.MORPH_OPEN, random.choice([1, 2, 3])),
-        (cv2.MORPH_CLOSE, random.choice([1, 2, 3, 3, 4, 5])),
+        (cv2.MORPH_OPEN, np.full(2, random.choice([1, 2, 3]))),
+        (cv2.MORPH_CLOSE, np.full(2, random.choice([1, 2, 3, 3, 4, 5]))),
     ]
     random.shuffle(morphology)
+    # Interlacing and compression smear the two axes unequally.
     morphology.append(
-        (cv2.MORPH_DILATE if random.random() < 0.6 else cv2.MORPH_ERODE, random.choice([1, 1, 2]))
+        (cv2.MORPH_DILATE if random.random() < 0.55 else cv2.MORPH_ERODE, random.choice([1, 1, 2], 2))
     )
     return Scene(
         background,
+        visibility,
         clutter,
-        skill=random.uniform(5, 32) if faulty else _FULL_CONTRAST,
+        skill=random.uniform(2, 28) if faulty else _FULL_CONTRAST,
         blur=random.uniform(0.6, 1.4),
         noise=random.uniform(3, 9),
         threshold=random.uniform(24, 40),
-        morphology=tuple((int(operation), int(side)) for operation, side in morphology if side > 1),
+        morphology=tuple(
+            (operation, np.ones(size, np.uint8)) for operation, size in morphology if max(size) > 1
+        ),
         shadow=random.uniform(15, 60) if faulty and random.random() < 0.35 else 0,
         ghost=random.uniform(15, 35) if faulty and random.random() < 0.12 else 0,
     )
@@ -70,28 +80,26 @@ def sample_scene(grey: float, faulty: bool, random: np.random.Generator) -> Scen
 
 def segment(tiles: Tiles, outfit: Outfit, scene: Scene, random: np.random.Generator) -> np.ndarray:
     """(time, 240, 320) uint8 masks of 0 and 255."""
-    windows = tiles.windows()
     # The tiles are worked on as one tall image, which takes one call for each step.
     materials = tiles.materials.reshape(-1, tiles.materials.shape[2])
     walker = cv2.compare(materials, 0, cv2.CMP_GT)  # type: ignore[call-overload]
-    background = np.concatenate([scene.background[window] for window in windows])
-    contrast = cv2.absdiff(_look_up(materials, outfit.greys), background)
+    contrast = cv2.absdiff(_look_up(materials, outfit.greys), tiles.cut(scene.background))
     contrast = cv2.add(contrast, _look_up(materials, outfit.colourfulness + scene.skill))
+    contrast = cv2.min(contrast, tiles.cut(scene.visibility))
     contrast = _with_noise(contrast, 11, tiles, random)  # folds and shading
-    contrast = cv2.threshold(contrast, _FULL_CONTRAST, 0, cv2.THRESH_TRUNC)[1]
 
-    picture = np.concatenate([scene.clutter[window] for window in windows])
+    picture = tiles.cut(scene.clutter)
     _cast_shadows(
         picture.reshape(tiles.materials.shape), walker.reshape(tiles.materials.shape), scene, random
     )
     picture = cv2.GaussianBlur(cv2.copyTo(contrast, walker, picture), (5, 5), scene.blur)
     picture = _with_noise(picture, scene.noise, tiles, random)
     found = cv2.threshold(picture, scene.threshold, 255, cv2.THRESH_BINARY)[1]
-    for operation, side in scene.morphology:
-        found = cv2.morphologyEx(found, operation, np.ones((side, side), np.uint8))
+    for operation, kernel in scene.morphology:
+        found = cv2.morphologyEx(found, operation, kernel)
 
-    masks = np.zeros((len(windows), *CANVAS), np.uint8)
-    for mask, window, tile in zip(masks, windows, found.reshape(tiles.materials.shape), strict=True):
+    masks = np.zeros((len(tiles.corners), *CANVAS), np.uint8)
+    for mask, window, tile in zip(masks, tiles.windows(), found.reshape(tiles.materials.shape), strict=True):
         mask[window] = tile
     return masks
 
