@@ -17,6 +17,7 @@ RUNS = Path("runs")
 _FINISHED = RUNS / ".finished"
 _LOCK = ".lock"
 _RECORD = "run.json"
+_OTHER = {"recipe": "another recipe", "data": "other data"}
 _ELSEWHERE = "Give another folder with --out, or delete this one to start again."
 
 
@@ -38,14 +39,14 @@ class Run:
         return self.folder / "metrics.jsonl"
 
     @property
-    def own_store(self) -> Path:
-        """Where the data is prepared, unless the recipe names a place."""
-        return self.folder / "store"
+    def last_good(self) -> Path:
+        """The last checkpoint as a model file, written if the loss turns NaN."""
+        return self.folder / "last_good.safetensors"
 
     @property
     def source(self) -> Path:
         """The prepared store that it trained from, test people included."""
-        return self.folder / self._record()["source"]
+        return Path(self._record()["source"])
 
     @property
     def protocol(self) -> str:
@@ -86,31 +87,31 @@ class Run:
         for key in sorted(before.keys() | now.keys()):
             if before.get(key) != now.get(key):
                 raise GaitError(
-                    f"{self.folder} was trained with different {what} settings: {key} was "
+                    f"{self.folder} was trained with {_OTHER[what]}: {key} was "
                     f"{before.get(key)!r} and is now {now.get(key)!r}. {_ELSEWHERE}"
                 )
 
     def record(self, recipe: dict[str, Any], data: dict[str, Any], source: Path, protocol: str) -> None:
-        source, folder = source.resolve(), self.folder.resolve()
-        if source.is_relative_to(folder):  # so that the folder can be moved
-            source = source.relative_to(folder)
-        record = {"recipe": recipe, "data": data, "source": str(source), "protocol": protocol}
+        record = {"recipe": recipe, "data": data, "source": str(_portable(source)), "protocol": protocol}
         with atomic_write(self.folder / _RECORD) as file:
             file.write(json.dumps(record, indent=2).encode())
 
     def mark_latest(self) -> None:
-        folder = self.folder.resolve()
-        if folder.is_relative_to(Path.cwd()):
-            folder = folder.relative_to(Path.cwd())
         RUNS.mkdir(exist_ok=True)
         with _FINISHED.open("ab") as file:
-            file.write(os.fsencode(folder) + b"\n")
+            file.write(os.fsencode(_portable(self.folder)) + b"\n")
 
     def _record(self) -> dict[str, Any]:
         try:
             return json.loads((self.folder / _RECORD).read_bytes())
         except ValueError as error:
             raise GaitError(f"{self.folder / _RECORD} is damaged. {_ELSEWHERE}") from error
+
+
+def _portable(path: Path) -> Path:
+    """Relative where it is inside the working directory, so that the whole can move to another machine."""
+    path = path.resolve()
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 
 def latest_run() -> Run:

@@ -1,0 +1,27 @@
+"""gaitembed train"""
+
+import click
+
+from gaitembed.cli.options import device_option, plugin_option
+
+
+@click.command("train")
+@click.argument("recipe")
+@click.option("--data", metavar="SOURCE", help="Train on this source in place of the recipe's.")
+@click.option("--out", metavar="DIR", help="The run's folder. Default: runs/<recipe name>.")
+@click.option(
+    "--set", "overrides", metavar="KEY=VALUE", multiple=True, help="Change a key, as in train.steps=20."
+)
+@device_option
+@plugin_option
+def command(
+    recipe: str, data: str | None, out: str | None, overrides: tuple[str, ...], device: str | None
+) -> None:
+    """Train a model, or resume its training.
+
+    RECIPE is a TOML file, or the name of a shipped one such as oumvlp_3dcnn_attn or finetune.
+    Prints the path of the model file.
+    """
+    from gaitembed.training.trainer import train
+
+    click.echo(train(recipe, data, out, overrides, device).model)

@@ -1,0 +1,134 @@
+"""Batches of P people x K walks. Each follows from the seed and its step alone, so resuming is exact."""
+
+import warnings
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gaitembed.data.store import Store
+from gaitembed.errors import GaitError
+from gaitembed.models import Model
+from gaitembed.training.augmentation import Distortion, distort, draw_distortion
+from gaitembed.training.settings import AugmentSettings, BatchSettings, Settings
+
+_BATCHES_AHEAD = 2
+_SHARE_OF_FREE_GPU_MEMORY = 0.5
+
+
+class Batch(NamedTuple):
+    labels: Tensor
+    """(P * K,): each person's number K times in a row."""
+    energy: Tensor | None
+    """(P * K, 1, height, width) uint8, if a network reads it."""
+    frames: Tensor | None
+    """(P * K, window, height, width) uint8, if a network reads them."""
+    distortion: Distortion
+
+    def augmented(self) -> tuple[Tensor | None, Tensor | None]:
+        energy, frames = (None if part is None else distort(part, self.distortion) for part in self[1:3])
+        return energy, frames
+
+
+def people_in_batch(settings: BatchSettings, available: int) -> int:
+    needed = 2 if settings.allow_fewer_people else settings.people
+    if available < needed:
+        lower = f"--set batch.people={available}, or " if available >= 2 else ""
+        raise GaitError(
+            f"a batch needs {needed} people, but the data leaves {available} to train on after test and "
+            f"validation people are set aside. Use {lower}more people, or --set data.protocol=all."
+        )
+    return min(settings.people, available)
+
+
+class Batches:
+    def __init__(self, store: Store, rows: Sequence[np.ndarray], model: Model, settings: Settings) -> None:
+        """`rows` holds each training person's rows of the store."""
+        self.people, self.walks = people_in_batch(settings.batch, len(rows)), settings.batch.walks
+        self.rows, self.counts = np.concatenate(rows), np.array([len(own) for own in rows])
+        self.firsts = self.counts.cumsum() - self.counts
+        self.store, self.window, self.device = store, model.config.window, model.device
+        self.augment, self.seed = settings.augment, settings.train.seed
+        self.energy = _place(store.energy, self.device) if "energy" in model.takes else None
+        self.frames = None
+        if model.needs_frames:
+            if store.frames is None or not store.lengths[self.rows].all():
+                raise GaitError(
+                    "the data has energy images without their frames, and this model reads frames. "
+                    "Give it silhouette sequences, or train a GEI network alone."
+                )
+            self.frames = _place(store.frames, self.device)
+
+    def stream(self, steps: range) -> Iterator[Batch]:
+        """One thread reads ahead. It shares the memory map, so memory does not grow with the data."""
+        with ThreadPoolExecutor(1) as reader:
+            ahead = deque(reader.submit(self.at, step) for step in steps[:_BATCHES_AHEAD])
+            for step in steps[_BATCHES_AHEAD:]:
+                ahead.append(reader.submit(self.at, step))
+                yield ahead.popleft().result()
+            yield from (batch.result() for batch in ahead)
+
+    def at(self, step: int) -> Batch:
+        random = np.random.default_rng([self.seed, step])
+        people = random.choice(len(self.counts), self.people, replace=False)
+        rows = self.rows[
+            self.firsts[people, None] + _draw_walks(random, self.counts[people], self.walks)
+        ].ravel()
+        distortion = draw_distortion(
+            self.augment, random, self.people, self.walks, self.store.preprocessing.shape
+        )
+        energy = frames = None
+        if self.energy is not None:
+            energy = self._gather(self.energy, rows[:, None])
+        if self.frames is not None:
+            times = draw_times(self.augment, random, self.store.lengths[rows], self.window)
+            frames = self._gather(self.frames, self.store.starts[rows, None] + times)
+        labels = _send(torch.from_numpy(people.repeat(self.walks)), self.device)
+        return Batch(labels, energy, frames, Distortion(*(_send(part, self.device) for part in distortion)))
+
+    def _gather(self, images: Tensor, index: np.ndarray) -> Tensor:
+        """Wherever `images` are, on the host or on the GPU, they are picked there."""
+        picked = images.index_select(0, _send(torch.from_numpy(index.ravel()), images.device))
+        return _send(picked, self.device).unflatten(0, index.shape)
+
+
+def _draw_walks(random: np.random.Generator, counts: np.ndarray, walks: int) -> np.ndarray:
+    """(people, walks) positions among each person's walks. None repeats until all have been taken."""
+    absent = np.arange(counts.max()) >= counts[:, None]
+    shuffled = (random.random(absent.shape) + absent).argsort(1)
+    return np.take_along_axis(shuffled, np.arange(walks) % counts[:, None], 1)
+
+
+def draw_times(
+    settings: AugmentSettings, random: np.random.Generator, lengths: np.ndarray, window: int
+) -> np.ndarray:
+    """(walks, window) frame numbers: an ordered stretch of each walk, looped if it is short of a window."""
+    lengths = lengths[:, None]
+    stride = np.where(random.random(lengths.shape) < settings.half_rate, 2, 1)
+    shortened = random.random(lengths.shape) < settings.short_stretch
+    wanted = np.where(shortened, random.integers(window // 2, window, lengths.shape), window)
+    taken = np.minimum(wanted, -(-lengths // stride))
+    first = random.integers(0, lengths - (taken - 1) * stride)
+    return first + np.arange(window) % taken * stride
+
+
+def _place(images: np.ndarray, device: torch.device) -> Tensor:
+    """On the GPU if they leave it room to train, or else a view of the memory map."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The given NumPy array is not writable")  # and is never written
+        view = torch.from_numpy(images)
+    if (
+        device.type == "cuda"
+        and images.nbytes < _SHARE_OF_FREE_GPU_MEMORY * torch.cuda.mem_get_info(device)[0]
+    ):
+        return view.to(device)
+    return view
+
+
+def _send(tensor: Tensor, device: torch.device) -> Tensor:
+    """From pinned memory, so that the host does not wait for the GPU."""
+    return tensor if tensor.device == device else tensor.pin_memory().to(device, non_blocking=True)

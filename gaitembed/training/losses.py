@@ -1,0 +1,134 @@
+"""The weighted sum of a recipe's losses, from pytorch-metric-learning or the user's own."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from types import ModuleType
+from typing import Any, TypeVar
+
+import torch
+from pytorch_metric_learning import losses, miners
+from pytorch_metric_learning.losses.generic_pair_loss import GenericPairLoss
+from pytorch_metric_learning.reducers import AvgNonZeroReducer
+from pytorch_metric_learning.utils.loss_and_miner_utils import get_all_pairs_indices
+from torch import Tensor, nn
+from torch.nn.functional import normalize
+
+from gaitembed.errors import GaitError
+from gaitembed.training.settings import LossSettings
+from gaitembed.training.strict import check_options, parameters_of, unknown
+
+Build = TypeVar("Build", bound=Callable[..., nn.Module])
+
+
+def _classes(module: ModuleType) -> dict[str, Callable[..., nn.Module]]:
+    return dict(inspect.getmembers(module, inspect.isclass))
+
+
+_LOSSES, _MINERS = _classes(losses), _classes(miners)
+
+
+def register_loss(name: str) -> Callable[[Build], Build]:
+    """Decorates a module class, built from the recipe's options and called as `loss(vectors, labels)`.
+
+    It is given `num_classes` and `embedding_size` if it takes them, and its parameters are trained.
+    With a miner, the mined indices are a third argument.
+    """
+
+    def register(build: Build) -> Build:
+        _LOSSES[name] = build
+        return build
+
+    return register
+
+
+class Objective(nn.Module):
+    """Every loss on every branch's vectors. Each branch has its own copy, for losses with parameters."""
+
+    def __init__(
+        self, settings: dict[str, LossSettings], sizes: Sequence[int], classes: int, people: int, walks: int
+    ) -> None:
+        super().__init__()
+        if not settings:
+            raise GaitError("the recipe removes every loss. Keep one, or add one under [losses].")
+        layout = torch.arange(people).repeat_interleave(walks)
+        self.names = list(settings)
+        self.terms = nn.ModuleList(
+            _Term(name, loss, branch, size, classes, layout)
+            for name, loss in settings.items()
+            for branch, size in enumerate(sizes)
+        )
+
+    def forward(self, branches: Sequence[Tensor], labels: Tensor) -> Tensor:
+        """(losses,): each one weighted, and summed over the branches."""
+        with torch.autocast(labels.device.type, enabled=False):
+            values = [term(branches, labels) for term in self.terms]
+        return torch.stack(values).view(len(self.names), -1).sum(1)
+
+
+class _Term(nn.Module):
+    def __init__(
+        self, name: str, settings: LossSettings, branch: int, size: int, classes: int, layout: Tensor
+    ) -> None:
+        super().__init__()
+        self.weight, self.branch = settings.weight, branch
+        key, known = f"losses.{name}", {"num_classes": classes, "embedding_size": size}
+        try:
+            self.loss = _build("loss", _LOSSES, name, settings.options, key, known)
+            miner = settings.miner
+            self.miner = miner and _build("miner", _MINERS, miner.name, miner.options, f"{key}.miner", known)
+            if isinstance(self.loss, losses.BaseMetricLossFunction) and isinstance(
+                self.loss.get_default_reducer(), AvgNonZeroReducer
+            ):
+                self.loss.set_reducer(_MeanOfPositive())
+            self.tuples = [] if miner else _every_tuple(self.loss, layout)
+            # A wrong option often shows only in use, and better now than in a traceback from the loop.
+            self([normalize(torch.randn(len(layout), size))] * (branch + 1), layout)
+        except (TypeError, ValueError, AssertionError, AttributeError, NotImplementedError) as error:
+            raise GaitError(f"{key} does not work with these options: {error!r}. Correct them.") from error
+
+    def forward(self, branches: Sequence[Tensor], labels: Tensor) -> Tensor:
+        vectors = branches[self.branch].float()
+        self.tuples = [index.to(labels.device) for index in self.tuples]  # copies once
+        indices = self.miner(vectors, labels) if self.miner else tuple(self.tuples)
+        loss = self.loss(vectors, labels, indices) if indices else self.loss(vectors, labels)
+        return self.weight * loss.reshape(())
+
+
+def _build(
+    what: str,
+    classes: dict[str, Callable[..., nn.Module]],
+    name: str,
+    options: dict[str, Any],
+    key: str,
+    known: dict[str, int],
+) -> Any:
+    if name not in classes:
+        raise unknown(what, name, classes)
+    check_options(classes[name], options, key, beside=["weight", "miner"] if what == "loss" else [])
+    taken = parameters_of(classes[name])
+    return classes[name](
+        **{argument: value for argument, value in known.items() if argument in taken} | options
+    )
+
+
+def _every_tuple(loss: nn.Module, layout: Tensor) -> list[Tensor]:
+    """What the loss would find in the labels at every step, through an N^3 mask for triplets.
+
+    Every batch has the same layout of people, so once is enough.
+    """
+    anchors, positives, others, negatives = get_all_pairs_indices(layout)
+    if isinstance(loss, GenericPairLoss):
+        return [anchors, positives, others, negatives]
+    if isinstance(loss, losses.TripletMarginLoss) and loss.triplets_per_anchor == "all":
+        against = negatives.view(len(layout), -1)[anchors]
+        return [
+            index.expand_as(against).flatten() for index in (anchors[:, None], positives[:, None], against)
+        ]
+    return []
+
+
+class _MeanOfPositive(AvgNonZeroReducer):
+    """The same mean without a boolean index, which makes the host wait for the GPU and hides NaN."""
+
+    def element_reduction_helper(self, losses: Tensor, embeddings: Tensor) -> Tensor:
+        return losses.relu().sum() / (losses > 0).sum().clamp_min(1)

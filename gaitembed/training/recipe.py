@@ -1,0 +1,156 @@
+"""Finding a recipe, and layering what it extends, what it says and what the command line sets."""
+
+import os
+import tomllib
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+from gaitembed.errors import GaitError
+from gaitembed.training.settings import DEFAULT_LOSSES, Settings
+from gaitembed.training.strict import parse
+
+Layer = dict[str, Any]
+Place = str | os.PathLike[str]
+
+_PACKAGE = Path(__file__).parent.parent
+SHIPPED = _PACKAGE / "recipes" if (_PACKAGE / "recipes").is_dir() else _PACKAGE.parent / "recipes"
+# These say where and how fast, not what is learnt, so a run may resume with others.
+_INCIDENTAL = {
+    "data": ("source", "store", "apply_at", "synth_layout"),
+    "train": ("compile", "log_every", "checkpoint_seconds"),
+}
+_LEARNING = ("batch", "augment", "losses", "train", "validation.every")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    path: Path
+    settings: Settings
+    stated: dict[str, int]
+    """Each dotted key that was written, and the last layer that wrote it."""
+
+    @property
+    def name(self) -> str:
+        return self.path.stem
+
+    def refuse_unread(self, keys: Sequence[str], causes: Sequence[str], because: str) -> None:
+        """`causes` leave `keys` without effect. That is a mistake, unless a later layer set the cause."""
+        since = max((layer for key, layer in self.stated.items() if _under(key, causes)), default=0)
+        for key, layer in self.stated.items():
+            if layer >= since and _under(key, keys) and not _under(key, causes):
+                raise GaitError(f"{key} has no effect, because {because}. Remove it.")
+
+    def summary(self) -> dict[str, Any]:
+        """What decides the result. It goes into the model file, so it holds no path of this machine."""
+        summary = asdict(self.settings)
+        for section, keys in _INCIDENTAL.items():
+            for key in keys:
+                del summary[section][key]
+        summary["model"]["start_from"] = [Path(start).name for start in self.settings.model.start_from]
+        if self.settings.data.protocol:
+            summary["data"]["protocol"] = self.settings.data.protocol.partition(":")[0]  # less its ID lists
+        return summary
+
+
+def read_recipe(name: Place, overrides: Sequence[str] = (), data: Place | None = None) -> Recipe:
+    """`overrides` are `key=value`. `data` replaces the recipe's source or simulated people."""
+    path = find_recipe(name)
+    layers = [*_layers(path), reduce(_merge, map(_override, overrides), {})]
+    if data is not None:
+        layers.append({"data": {"source": os.fspath(data)}})
+    merged = reduce(_merge, layers, {"losses": DEFAULT_LOSSES})
+    stated = {key: index for index, layer in enumerate(layers) for key in flatten(layer)}
+    stated = {key: index for key, index in stated.items() if _holds(merged, key)}
+    recipe = Recipe(path, parse(Settings, _one_source(merged, stated)), stated)
+    settings = recipe.settings
+    if settings.data.simulate:
+        unread = ["data.source", "data.apply_at", "data.synth_layout"]
+        recipe.refuse_unread(unread, ["data.simulate"], "data.simulate gives the people")
+    if settings.model.start_from:
+        recipe.refuse_unread(["model.networks"], ["model.start_from"], "model.start_from gives the networks")
+    if not settings.validation.share:
+        recipe.refuse_unread(["validation"], ["validation.share"], "validation.share is 0")
+    if not settings.train.steps:
+        recipe.refuse_unread(_LEARNING, ["train.steps"], "train.steps is 0")
+    return recipe
+
+
+def find_recipe(name: Place, beside: Path = Path()) -> Path:
+    """A file, or else a shipped recipe: `x`, `x.toml` or `recipes/x.toml`."""
+    path = Path(name)
+    shipped = SHIPPED / (path.relative_to("recipes") if path.is_relative_to("recipes") else path)
+    for candidate in (beside / path, shipped, Path(f"{shipped}.toml")):
+        if candidate.is_file():
+            return candidate
+    names = ", ".join(sorted(recipe.stem for recipe in SHIPPED.glob("*.toml")))
+    raise GaitError(f"no recipe at {beside / path}. Give a TOML file, or one of these names: {names}.")
+
+
+def is_about_learning(override: str) -> bool:
+    return _under(override.partition("=")[0].strip(), _LEARNING)
+
+
+def flatten(table: Layer, prefix: str = "") -> Layer:
+    """Values by dotted key."""
+    flat: Layer = {}
+    for key, value in table.items():
+        nested = isinstance(value, dict) and value
+        flat |= flatten(value, f"{prefix}{key}.") if nested else {prefix + key: value}
+    return flat
+
+
+def _layers(path: Path, extending: tuple[Path, ...] = ()) -> Iterator[Layer]:
+    if path.resolve() in extending:
+        raise GaitError(f"{path} extends itself. Remove one `extends` from the circle.")
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except ValueError as error:
+        raise GaitError(f"{path} is not valid TOML in UTF-8: {error}. Correct it and save it so.") from error
+    for base in parse(tuple[str, ...], table.pop("extends", []), "extends"):
+        yield from _layers(find_recipe(base, path.parent), (*extending, path.resolve()))
+    yield table
+
+
+def _override(setting: str) -> Layer:
+    key, equals, text = (part.strip() for part in setting.partition("="))
+    if not (key and equals):
+        raise GaitError(f"--set takes key=value, as in train.steps=20, not {setting!r}.")
+    try:
+        value = tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        value = text  # the shell has eaten the quotes
+    for name in reversed(key.split(".")):
+        value = {name: value}
+    return value
+
+
+def _merge(base: Layer, layer: Layer) -> Layer:
+    """Tables merge key by key, and `false` in place of a table removes it."""
+    merged = dict(base)
+    for key, value in layer.items():
+        if isinstance(base.get(key), dict) and isinstance(value, dict):
+            merged[key] = _merge(base[key], value)
+        elif isinstance(base.get(key), dict) and value is False:
+            del merged[key]
+        else:
+            merged[key] = value
+    return merged
+
+
+def _one_source(merged: Layer, stated: dict[str, int]) -> Layer:
+    """A source given later replaces simulated people."""
+    simulated = [layer for key, layer in stated.items() if _under(key, ["data.simulate"])]
+    if simulated and stated.get("data.source", -1) > max(simulated):
+        return merged | {"data": {key: value for key, value in merged["data"].items() if key != "simulate"}}
+    return merged
+
+
+def _holds(merged: Layer, key: str) -> bool:
+    return any(_under(kept, [key]) for kept in flatten(merged))
+
+
+def _under(key: str, tables: Sequence[str]) -> bool:
+    return any(key == table or key.startswith(f"{table}.") for table in tables)

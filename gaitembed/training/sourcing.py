@@ -1,0 +1,67 @@
+"""From a recipe's [data] to a prepared store."""
+
+import hashlib
+from contextlib import suppress
+from pathlib import Path
+
+from filelock import FileLock
+
+from gaitembed.console import track
+from gaitembed.data.preprocessing import Preprocessing
+from gaitembed.data.sources import open_source
+from gaitembed.data.store import Store, prepare, store_of, write_store
+from gaitembed.data.table import Table
+from gaitembed.errors import GaitError
+from gaitembed.simulation import Population, population_clips
+from gaitembed.training.recipe import Recipe
+from gaitembed.training.settings import DataSettings
+
+
+def find_data(recipe: Recipe) -> Table | Population:
+    data = recipe.settings.data
+    if data.simulate:
+        return data.simulate
+    if data.source is None:
+        raise GaitError(f"{recipe.name} names no data. Give it yours with --data.")
+    source = Path(data.source).expanduser()
+    if not source.exists():
+        raise GaitError(f"no data at {source}. {_how_to_get(data)}")
+    table = open_source(source)
+    if not table.subjects:
+        raise GaitError(
+            f"{source} does not say whose walks it holds. Arrange it as <person>/<walk>/<frames>, "
+            "or list it in a manifest with a subject column."
+        )
+    return table
+
+
+def prepared(data: Table | Population, preprocessing: Preprocessing, stores: Path) -> Store:
+    if isinstance(data, Table):
+        if store := store_of(data):
+            store.require(preprocessing)
+            return store
+        return prepare(data, stores / _name(data.layout, data.root.resolve(), preprocessing), preprocessing)
+    path = stores / _name("simulated", data, preprocessing)
+    with FileLock(stores / f".{path.name}.lock"):  # a second run waits for these people, and reuses them
+        with suppress(GaitError):  # absent or unfinished
+            return Store.open(path)
+        clips = track(population_clips(data, preprocessing), "Simulating", data.people * data.walks)
+        return write_store(clips, path, preprocessing, "simulated")
+
+
+def _name(layout: str, *content: object) -> str:
+    """It follows from what the store holds, so that runs share one and never clash."""
+    return f"{layout}-{hashlib.sha256(ascii(content).encode()).hexdigest()[:8]}"
+
+
+def _how_to_get(data: DataSettings) -> str:
+    advice = "Say where yours is with --data."
+    if data.apply_at:
+        advice += f" To get the data set, apply at {data.apply_at}"
+    if data.synth_layout:
+        advice += (
+            "\nTo try the recipe on simulated people, run\n"
+            f"  gaitembed synth --out data/simulated --people 80 --layout {data.synth_layout}\n"
+            "and train with --data data/simulated --out runs/trial --set train.steps=2"
+        )
+    return advice

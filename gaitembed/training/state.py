@@ -1,0 +1,96 @@
+"""All that a step changes, and its checkpoint: one safetensors file, replaced atomically."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+import safetensors.torch
+import torch
+from safetensors import SafetensorError, safe_open
+from torch import Tensor
+
+from gaitembed.errors import GaitError
+from gaitembed.files import atomic_write
+from gaitembed.models import Model
+from gaitembed.training.losses import Objective
+
+FORMAT_VERSION = 1
+_KEY = "gaitembed.checkpoint"
+
+
+@dataclass
+class Progress:
+    step: int = 0
+    """Steps done."""
+    best_step: int = 0
+    best_rank1: float = -1.0
+    log_size: int = 0
+    """Bytes of the metrics log. What a killed run wrote beyond them is written again."""
+
+
+@dataclass
+class State:
+    model: Model
+    objective: Objective
+    optimizer: torch.optim.Optimizer
+    progress: Progress = field(default_factory=Progress)
+    best: dict[str, Tensor] = field(default_factory=dict)
+    """The weights that validated best."""
+
+    def keep_if_best(self, rank1: float) -> None:
+        if rank1 >= self.progress.best_rank1:  # few people often tie, and the later weights know more
+            self.progress.best_step, self.progress.best_rank1 = self.progress.step, rank1
+            self.best = {name: tensor.clone() for name, tensor in self.model.state_dict().items()}
+
+    def is_finite(self) -> bool:
+        return bool(
+            torch.stack([tensor.isfinite().all() for tensor in self.model.state_dict().values()]).all()
+        )
+
+    def save(self, path: Path) -> None:
+        parts = {
+            "model": self.model.state_dict(),
+            "objective": self.objective.state_dict(),
+            "best": self.best,
+        }
+        parts |= {
+            f"optimizer{index}": moments for index, moments in self.optimizer.state_dict()["state"].items()
+        }
+        tensors = {
+            f"{part}/{name}": tensor.to("cpu", copy=True).contiguous()
+            for part, named in parts.items()
+            for name, tensor in named.items()
+        }
+        description = json.dumps({"version": FORMAT_VERSION, "progress": asdict(self.progress)})
+        with atomic_write(path) as file:
+            file.write(safetensors.torch.save(tensors, {_KEY: description}))
+
+    def restore(self, path: Path) -> None:
+        try:
+            with safe_open(path, "pt") as file:
+                description = json.loads(file.metadata()[_KEY])
+            if description["version"] > FORMAT_VERSION:
+                raise GaitError(f"{path} was written by a newer gaitembed. Upgrade to resume it.")
+            parts: dict[str, dict[str, Tensor]] = {}
+            for key, tensor in safetensors.torch.load(path.read_bytes()).items():
+                part, _, name = key.partition("/")
+                parts.setdefault(part, {})[name] = tensor
+            self.model.load_state_dict(parts["model"])
+            self.objective.load_state_dict(parts.get("objective", {}))
+            self._restore_optimizer(parts)
+            self.best, self.progress = parts.get("best", {}), Progress(**description["progress"])
+        except (SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
+            raise GaitError(f"{path} is damaged or cut short. Delete it to train from the start.") from error
+
+    def _restore_optimizer(self, parts: dict[str, dict[str, Tensor]]) -> None:
+        parameters = [parameter for group in self.optimizer.param_groups for parameter in group["params"]]
+        # The fused optimiser walks raw memory, so a moment needs its parameter's channels-last strides.
+        moments = {
+            index: {
+                name: tensor if name == "step" else torch.empty_like(parameter).copy_(tensor)
+                for name, tensor in parts.get(f"optimizer{index}", {}).items()
+            }
+            for index, parameter in enumerate(parameters)
+        }
+        started = {index: named for index, named in moments.items() if named}
+        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": started})

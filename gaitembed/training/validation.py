@@ -1,0 +1,73 @@
+"""People set aside from the training half, who choose the checkpoint and a fusion's weights."""
+
+import hashlib
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gaitembed.data.store import Store
+from gaitembed.errors import GaitError
+from gaitembed.evaluation import Protocol, score
+from gaitembed.evaluation.scoring import check_roles
+from gaitembed.models import Model
+from gaitembed.training.settings import ValidationSettings
+
+_WALKS_AT_ONCE = 512
+# One branch's weight against the first's. Nearest to equal comes first, and so wins a tie.
+_RATIOS = (1, 3 / 2, 2 / 3, 7 / 3, 3 / 7, 4, 1 / 4, 9, 1 / 9)
+
+
+def validation_people(training_half: Collection[str], settings: ValidationSettings) -> set[str]:
+    """The seed has no say, so that the runs which are later fused have all left out the same people."""
+    if not settings.share:
+        return set()
+    count = min(max(round(settings.share * len(training_half)), 2), settings.most_people)
+    return set(sorted(training_half, key=lambda name: hashlib.sha256(ascii(name).encode()).digest())[:count])
+
+
+class Validation:
+    def __init__(self, store: Store, rows: Sequence[np.ndarray], protocol: Protocol) -> None:
+        """`rows` holds each validation person's rows of the store."""
+        self.store, self.rows, self.protocol = store, np.concatenate(rows), protocol
+        self.walks = [store.table.walks[row] for row in self.rows]
+        if store.table.layout == "simulated":
+            # No two walks share a view, so everyone's first walk is the gallery for all the others.
+            self.walks, self.protocol = [replace(walk, view="") for walk in self.walks], Protocol("general")
+        try:
+            check_roles(self.walks, self.protocol)
+        except GaitError as error:
+            raise GaitError(
+                "the validation people have no gallery and probe walks to match: each needs two walks in "
+                "a view. Add walks, or train without validation: --set validation.share=0."
+            ) from error
+
+    def rank1(self, model: Model) -> float:
+        return self._rank1(model, self._embed(model))
+
+    def choose_weights(self, model: Model) -> float:
+        """Sets the weights of the model's branches, one after another, and gives their rank-1."""
+        branches, weights = self._embed(model), [1.0] * len(model.networks)
+
+        def rank1_with(trial: Sequence[float]) -> float:
+            pairs = zip(model.config.branches, trial, strict=True)
+            weighted = tuple(replace(branch, weight=weight / sum(trial)) for branch, weight in pairs)
+            model.config = replace(model.config, branches=weighted)
+            return self._rank1(model, branches)
+
+        for index in range(1, len(weights)):
+            trials = [[*weights[:index], ratio, *weights[index + 1 :]] for ratio in _RATIOS]
+            weights = max(trials, key=rank1_with)
+        return rank1_with(weights)
+
+    def _rank1(self, model: Model, branches: Sequence[Tensor]) -> float:
+        return score(self.walks, model.fuse(branches).numpy(), self.protocol).cross_view_rank1
+
+    def _embed(self, model: Model) -> list[Tensor]:
+        parts = []
+        for rows in np.split(self.rows, range(_WALKS_AT_ONCE, len(self.rows), _WALKS_AT_ONCE)):
+            clips = [self.store.clip(self.store.table.walks[row], model.needs_frames) for row in rows]
+            parts.append(model.embed_branches(clips))
+        return [torch.cat(branch) for branch in zip(*parts, strict=True)]

@@ -1,0 +1,118 @@
+import tracemalloc
+from collections import Counter
+from dataclasses import fields, replace
+
+import cv2
+import numpy as np
+import pytest
+import torch
+
+from gaitembed.data.preprocessing import Preprocessing
+from gaitembed.data.store import Store, write_store
+from gaitembed.data.table import Clip, Walk
+from gaitembed.models import Model
+from gaitembed.models.config import Branch, ModelConfig
+from gaitembed.training.augmentation import distort, draw_distortion
+from gaitembed.training.batches import Batches, draw_times
+from gaitembed.training.settings import AugmentSettings, BatchSettings, Settings
+
+PLAIN = AugmentSettings(**{key.name: 0 for key in fields(AugmentSettings)})
+
+
+def batches_of(store, backbones=("gei_cnn", "3d_cnn"), walks=3, augment=PLAIN):
+    model = Model(ModelConfig(tuple(Branch(name, {"width": 2}) for name in backbones), window=10))
+    subjects = np.array([walk.subject for walk in store.table.walks])
+    rows = [np.flatnonzero(subjects == name) for name in store.table.subjects]
+    return Batches(store, rows, model, Settings(batch=BatchSettings(4, walks), augment=augment))
+
+
+def row_of(store, energy):
+    return next(row for row, image in enumerate(store.energy) if np.array_equal(image, energy[0]))
+
+
+def test_a_batch_holds_distinct_walks_of_distinct_people_with_their_frames_in_order(store):
+    batch = batches_of(store).at(0)
+    rows = [row_of(store, energy) for energy in batch.energy]
+    assert len(set(rows)) == 12
+    assert [store.table.walks[row].subject for row in rows] == [store.table.subjects[n] for n in batch.labels]
+    assert (batch.labels.view(4, 3) == batch.labels[::3, None]).all() and len(batch.labels.unique()) == 4
+    for row, frames in zip(rows, batch.frames, strict=True):
+        whole = store.frames[store.starts[row] :][: store.lengths[row]]
+        assert any(np.array_equal(whole[first : first + 10], frames) for first in range(len(whole)))
+
+
+def test_a_person_with_too_few_walks_gives_each_equally_often(store):
+    batch = batches_of(store, walks=8).at(0)
+    assert set(Counter(row_of(store, energy) for energy in batch.energy).values()) == {2}
+
+
+@pytest.mark.parametrize("steps", [range(5, 6), range(5, 10)])
+def test_a_batch_depends_on_its_step_alone(store, steps):
+    streamed = list(batches_of(store, augment=AugmentSettings()).stream(steps))
+    other = batches_of(store, augment=AugmentSettings())
+    for step, batch in zip(steps, streamed, strict=True):
+        assert torch.equal(batch.augmented()[1], other.at(step).augmented()[1])
+        assert not torch.equal(batch.frames, other.at(step + 1).frames)
+
+
+def test_a_gei_model_gets_no_frames(store):
+    batches = batches_of(store, ["gei_cnn"])
+    assert batches.frames is None and batches.at(0).frames is None
+
+
+def test_the_store_is_never_copied_into_memory(tmp_path):
+    frames = np.ones((200, 64, 44), np.uint8)
+    clips = (Clip.from_frames(Walk(str(n), str(n // 4)), frames) for n in range(80))
+    write_store(clips, tmp_path / "large", Preprocessing(), "folders")
+    store = Store.open(tmp_path / "large")
+    tracemalloc.start()
+    batches = batches_of(store)
+    count = sum(1 for _ in batches.stream(range(5)))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert count == 5 and peak < store.frames.nbytes / 10
+    assert batches.frames.data_ptr() == store.frames.ctypes.data
+
+
+def test_short_walks_loop_and_half_rate_skips():
+    random, lengths = np.random.default_rng(0), np.array([3, 1])
+    assert draw_times(PLAIN, random, lengths, 8).tolist() == [[0, 1, 2, 0, 1, 2, 0, 1], [0] * 8]
+    assert draw_times(replace(PLAIN, half_rate=1), random, np.array([5]), 4).tolist() == [[0, 2, 4, 0]]
+
+
+def test_times_stay_within_the_walk_and_reach_both_ends():
+    lengths = np.arange(1, 41).repeat(300)
+    times = draw_times(
+        replace(PLAIN, half_rate=0.5, short_stretch=0.5), np.random.default_rng(0), lengths, 10
+    )
+    by_length = times.reshape(40, -1)
+    assert (by_length.min(1) == 0).all() and (by_length.max(1) == np.arange(40)).all()
+
+
+@pytest.mark.parametrize("key", [key.name for key in fields(AugmentSettings)])
+def test_each_augmentation_has_an_effect(store, key):
+    plain = batches_of(store).at(0)
+    changed = batches_of(store, augment=replace(PLAIN, **{key: 0.5})).at(0)
+    assert torch.allclose(plain.augmented()[1], plain.frames / 255, atol=1e-4)
+    assert (changed.augmented()[1] - plain.frames / 255).abs().max() > 0.05
+
+
+def test_energy_and_frames_share_their_distortion(store):
+    batch = batches_of(store, augment=AugmentSettings(erase=1)).at(0)
+    energy, frames = batch._replace(frames=batch.energy.expand(-1, 10, -1, -1)).augmented()
+    assert torch.allclose(energy.expand_as(frames), frames, atol=1e-6)
+
+
+def test_flip_mirrors_and_rotation_is_rigid(store):
+    image = torch.tensor(store.energy[:1, None])
+
+    def distorted(**settings):
+        return distort(
+            image, draw_distortion(replace(PLAIN, **settings), np.random.default_rng(0), 1, 1, (64, 44))
+        )
+
+    assert torch.allclose(distorted(flip=1), image.flip(-1) / 255, atol=1e-4)
+    angle = np.random.default_rng(0).uniform(-30, 30)
+    turn = cv2.getRotationMatrix2D((21.5, 31.5), angle, 1)
+    expected = cv2.warpAffine(image[0, 0].numpy() / np.float32(255), turn, (44, 64))
+    assert np.abs(distorted(rotate=30)[0, 0].numpy() - expected).max() < 0.03

@@ -1,0 +1,148 @@
+import json
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from click.testing import CliRunner
+
+from gaitembed import GaitError, load
+from gaitembed.cli import main
+from gaitembed.data.store import Store
+from gaitembed.training.monitor import Monitor
+from gaitembed.training.runs import Run, latest_run
+from gaitembed.training.trainer import train
+
+
+class Killed(Exception):
+    pass
+
+
+def kill():
+    raise Killed
+
+
+def at_step(monkeypatch, step, action):
+    add = Monitor.add
+
+    def add_then_act(monitor, losses):
+        add(monitor, losses)
+        if monitor.progress.step == step:
+            monkeypatch.setattr(Monitor, "add", add)
+            action()
+
+    monkeypatch.setattr(Monitor, "add", add_then_act)
+
+
+@pytest.mark.parametrize(
+    ("action", "error", "checkpoint_seconds", "resumed"),
+    [(lambda: signal.raise_signal(signal.SIGINT), KeyboardInterrupt, 1000, 4), (kill, Killed, 0, 3)],
+)
+def test_a_resumed_run_is_the_same_to_the_byte(
+    train_tiny, monkeypatch, capsys, action, error, checkpoint_seconds, resumed
+):
+    overrides = ["losses.ArcFaceLoss.weight=0.1", "validation.every=2", "model.networks.3d_cnn.width=2"]
+    overrides += ["model.window=8", f"train.checkpoint_seconds={checkpoint_seconds}"]
+    whole = train_tiny(*overrides, out="whole")
+    at_step(monkeypatch, 4, action)
+    with pytest.raises(error):
+        train_tiny(*overrides, out="broken")
+    with Path("broken/metrics.jsonl").open("a") as log:
+        log.write('{"step": 5, "lo')
+    broken = train_tiny(*overrides, out="broken")
+    assert f"Resuming after step {resumed}" in capsys.readouterr().err
+    assert broken.model.read_bytes() == whole.model.read_bytes()
+    assert broken.metrics.read_text() == whole.metrics.read_text()
+
+
+def test_a_damaged_checkpoint_is_named(train_tiny, monkeypatch):
+    at_step(monkeypatch, 2, kill)
+    with pytest.raises(Killed):
+        train_tiny("train.checkpoint_seconds=0")
+    checkpoint = Path("runs/tiny/checkpoint.safetensors")
+    checkpoint.write_bytes(checkpoint.read_bytes()[:-9])
+    with pytest.raises(GaitError, match=r"checkpoint\.safetensors is damaged"):
+        train_tiny()
+
+
+def test_a_finished_run_is_left_alone(train_tiny, capsys):
+    run = train_tiny()
+    written = run.model.stat().st_mtime_ns
+    train_tiny("train.log_every=3")
+    assert "finished already" in capsys.readouterr().err
+    with pytest.raises(GaitError, match=r"train\.steps was 6 and is now 7"):
+        train_tiny("train.steps=7")
+    assert run.model.stat().st_mtime_ns == written
+
+
+def test_other_data_is_refused_but_moved_data_is_not(train_tiny, store_path):
+    train_tiny()
+    assert train_tiny(data=shutil.copytree(store_path, "moved")).source == Path("moved")
+    other = train_tiny("data.simulate={people=8, walks=2, frames=16}", out="other", data=None)
+    with pytest.raises(GaitError, match="other data"):
+        train_tiny(data=other.source)
+
+
+def test_a_corrected_recipe_may_take_a_folder_in_which_nothing_was_trained(train_tiny):
+    with pytest.raises(GaitError, match=r"needs 9 people, but the data leaves 6"):
+        train_tiny("batch.people=9")
+    assert train_tiny().model.is_file()
+
+
+def test_someone_elses_model_is_not_overwritten(train_tiny):
+    Path("model.safetensors").write_text("mine")
+    with pytest.raises(GaitError, match="no record of its run"):
+        train_tiny(out=".")
+    assert Path("model.safetensors").read_text() == "mine"
+
+
+def test_two_trainings_on_one_folder_are_refused(train_tiny):
+    with Run(Path("runs/tiny")).locked(), pytest.raises(GaitError, match="another training"):
+        train_tiny()
+
+
+def test_the_latest_run_is_found_wherever_it_is(train_tiny, tmp_path_factory, store_path):
+    with pytest.raises(GaitError, match="gaitembed train"):
+        latest_run()
+    train_tiny()
+    elsewhere = train_tiny("data.protocol=all", out=tmp_path_factory.mktemp("elsewhere"))
+    assert (latest_run().model, latest_run().protocol) == (elsewhere.model, "all")
+    assert latest_run().source == store_path
+    shutil.rmtree(elsewhere.folder)
+    assert latest_run().folder == Path("runs/tiny")
+
+
+def test_finding_the_latest_run_needs_no_torch():
+    check = "import sys, gaitembed.training.runs; print('torch' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", check], text=True).strip() == "False"
+
+
+def test_runs_on_the_same_simulated_people_share_a_store(train_tiny):
+    overrides = ["data.simulate={people=8, walks=2, frames=16}", "data.store=kept"]
+    first, second = (train_tiny(*overrides, out=out, data=None) for out in "ab")
+    assert first.source == second.source and first.source.parent == Path("kept")
+    assert len(Store.open(first.source).table.walks) == 16
+
+
+def test_missing_data_says_how_to_get_it_and_how_to_do_without():
+    with pytest.raises(GaitError, match=r"(?s)osaka-u\.ac\.jp.*gaitembed synth .* --layout oumvlp"):
+        train("oumvlp_fusion")
+    assert not Path("runs").exists()
+
+
+def test_the_command_takes_a_plugin_and_prints_the_model(store_path):
+    Path("plugin.py").write_text(
+        "import gaitembed, torch\n"
+        "@gaitembed.register_loss('Constant')\n"
+        "class Constant(torch.nn.Module):\n"
+        "    def forward(self, vectors, labels):\n"
+        "        return torch.tensor(3.0)\n"
+    )
+    arguments = ["--data", str(store_path), "--plugin", "plugin.py", "--set", "losses.Constant.weight=2"]
+    result = CliRunner().invoke(main, ["train", "tiny.toml", *arguments])
+    assert Path(result.stdout.strip()) == Path("runs/tiny/model.safetensors")
+    assert json.loads(Path("runs/tiny/metrics.jsonl").read_text().splitlines()[0])["Constant"] == 6
+    assert torch.equal(load("runs/tiny").networks[0].stem[0][1].num_batches_tracked.cpu(), torch.tensor(6))
