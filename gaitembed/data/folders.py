@@ -34,7 +34,8 @@ def read_one_level(folder: Path) -> Table:
         named = [named_walk(file, Path(file)) or ("", Walk(file, Path(file).stem)) for file in loose]
         return Table("folders", folder, tuple(walk for _, walk in named))
     note(
-        f"Reading {folder} as the walks of one person, {folder.name}. For several, use <person>/<walk>/<frames>."
+        f"Reading {folder} as the walks of one person, {folder.name}. "
+        "For several, use <person>/<walk>/<frames>."
     )
     return Table("folders", folder, tuple(_walk(path, folder.name) for path in folders + loose))
 

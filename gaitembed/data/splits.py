@@ -74,7 +74,7 @@ def _read_partition(file: Path) -> Split | None:
     try:
         partition = json.loads(content)
         train, test = partition["TRAIN_SET"], partition["TEST_SET"]
-        if all(isinstance(subject, str) for subject in [] + train + test):
+        if type(train) is type(test) is list and all(isinstance(subject, str) for subject in train + test):
             return frozenset(train), frozenset(test)
     except (ValueError, KeyError, TypeError):
         pass

@@ -109,8 +109,8 @@ class Store:
     def require(self, preprocessing: Preprocessing) -> None:
         if preprocessing != self.preprocessing:
             raise GaitError(
-                f"the store {self.path} was prepared with {self.preprocessing}, but this needs {preprocessing}. "
-                "Give the original files, or prepare them again with "
+                f"the store {self.path} was prepared with {self.preprocessing}, "
+                f"but this needs {preprocessing}. Give the original files, or prepare them again with "
                 f"--alignment {preprocessing.alignment} --height {preprocessing.height}."
             )
 
@@ -200,9 +200,9 @@ def write_store(clips: Iterable[Clip], out: Path, preprocessing: Preprocessing, 
 @contextmanager
 def _claim(out: Path, wanted: _Header) -> Iterator[_Header]:
     """Locks `out`, which is new, empty or this same store, and gives its header."""
-    if out.exists() and not is_store(out):
-        if out.is_file() or any(not path.name.startswith(f".{HEADER}") for path in out.iterdir()):
-            raise GaitError(f"{out} exists and is not a store. Choose a new or empty folder.")
+    foreign = out.is_file() or any(not path.name.startswith(f".{HEADER}") for path in out.glob("*"))
+    if foreign and not is_store(out):
+        raise GaitError(f"{out} exists and is not a store. Choose a new or empty folder.")
     out.mkdir(parents=True, exist_ok=True)
     out.chmod(0o700)
     lock = FileLock(out / _LOCK, mode=0o600)
@@ -218,8 +218,8 @@ def _claim(out: Path, wanted: _Header) -> Iterator[_Header]:
         if (header.source, header.preprocessing) != (wanted.source, wanted.preprocessing):
             if header.generation or any(entry.lengths for entry in header.journal(out, ahead=1).entries()):
                 raise GaitError(
-                    f"{out} is a store of {header.source or header.layout + ' walks'} with {header.preprocessing}. "
-                    "Choose another folder, or delete this one."
+                    f"{out} is a store of {header.source or header.layout + ' walks'} "
+                    f"with {header.preprocessing}. Choose another folder, or delete this one."
                 )
             header.journal(out, ahead=1).delete()  # an attempt that stored nothing has no claim
             wanted.write(out)

@@ -1,0 +1,98 @@
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+from gaitembed.cli.options import json_option, plugin_option
+
+_NAMES_SHOWN = 16
+
+
+@click.command("info")
+@click.argument("path", type=click.Path(path_type=Path))
+@json_option
+@plugin_option
+def command(path: Path, as_json: bool) -> None:
+    """Describe a source, a store, a model, a run or a gallery."""
+    facts = _describe(path)
+    if as_json:
+        click.echo(json.dumps(facts))
+        return
+    width = max(map(len, facts))
+    for name, value in facts.items():
+        if name != "recipe" and value not in (None, [], {}):
+            click.echo(f"{name.replace('_', ' '):{width}}  {_text(value)}")
+
+
+def _describe(path: Path) -> dict[str, Any]:
+    from gaitembed import gallery
+    from gaitembed.training.runs import Run
+
+    if gallery.is_gallery(path):
+        return {"kind": "gallery"} | gallery.Gallery(path).info()
+    run = Run(path)
+    if path.suffix == ".safetensors" or run.model.is_file():
+        return _model(path)
+    if run.started:
+        return {"kind": "unfinished run", "path": str(path), "checkpoint": run.checkpoint.exists()}
+    return _source(path)
+
+
+def _model(path: Path) -> dict[str, Any]:
+    from gaitembed.models import load
+
+    model = load(path, "cpu")
+    config = model.config
+    return {
+        "kind": "model",
+        "path": model.name,
+        "networks": [branch.backbone for branch in config.branches],
+        "parameters": sum(parameter.numel() for parameter in model.parameters()),
+        "preprocessing": asdict(config.preprocessing),
+        "window": config.window,
+        "mirror": config.mirror,
+        "trained_on": [{"layout": p.layout, "subjects": len(p.subjects)} for p in config.trained_on],
+        "recipe": config.recipe,
+    }
+
+
+def _source(path: Path) -> dict[str, Any]:
+    from gaitembed.data.listing import natural
+    from gaitembed.data.sources import open_source
+    from gaitembed.data.store import store_of
+
+    table = open_source(path)
+    store, present = store_of(table), set(table.subjects)
+    split = {"train_subjects": table.train_subjects, "test_subjects": table.test_subjects}
+    facts: dict[str, Any] = {
+        "kind": "store" if store else "source",
+        "path": str(table.root),
+        "layout": table.layout,
+        "simulated": table.simulated,
+        "subjects": len(present),
+        "sequences": len(table.walks),
+        "views": sorted({walk.view for walk in table.walks} - {""}, key=natural),
+        "columns": sorted({column for walk in table.walks for column in walk.extra}),
+        **{name: None if people is None else len(people & present) for name, people in split.items()},
+    }
+    if store:
+        facts["frames"] = int(store.lengths.sum())
+        facts["preprocessing"] = asdict(store.preprocessing)
+        facts["fingerprint"] = store.fingerprint
+    return facts
+
+
+def _text(value: object) -> str:
+    match value:
+        case bool():
+            return "yes" if value else "no"
+        case int():
+            return f"{value:,}"
+        case dict():
+            return ", ".join(f"{name.replace('_', ' ')} {_text(inner)}" for name, inner in value.items())
+        case list():
+            more = [f"and {len(value) - _NAMES_SHOWN:,} more"] if len(value) > _NAMES_SHOWN else []
+            return ", ".join([*map(_text, value[:_NAMES_SHOWN]), *more])
+    return str(value)
