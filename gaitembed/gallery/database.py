@@ -19,6 +19,7 @@ _APPLICATION_ID = b"GAIT"
 _SCHEMA = (
     """CREATE TABLE model (
         name TEXT NOT NULL,
+        digest BLOB NOT NULL,           -- SHA-256 of the content
         content BLOB NOT NULL           -- a model file that names nobody
     )""",
     """CREATE TABLE people (

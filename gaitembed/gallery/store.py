@@ -5,13 +5,13 @@ import json
 import sqlite3
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from difflib import get_close_matches
 
 import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError
 
-from gaitembed.data.table import Walk
+from gaitembed.data.table import Clip, Walk
 from gaitembed.errors import GaitError
 
 _LABELS = ("subject", "view", "sequence")
@@ -67,14 +67,30 @@ class Store:
     def model(self) -> tuple[str, bytes] | None:
         return self._run("SELECT name, content FROM model").fetchone()
 
+    def model_name(self) -> str:
+        return self._column("SELECT name FROM model")[0]
+
+    def model_digest(self) -> bytes | None:
+        return next(iter(self._column("SELECT digest FROM model")), None)
+
     def set_model(self, name: str, content: bytes) -> None:
-        self._run("INSERT INTO model VALUES (?, ?)", (name, content))
+        self._run("INSERT INTO model VALUES (?, ?, ?)", (name, hashlib.sha256(content).digest(), content))
 
     def size(self) -> int:
         return self._one("SELECT count(*) FROM walks")
 
+    def population(self) -> int:
+        return self._one("SELECT count(*) FROM people")
+
     def subjects(self) -> list[str]:
         return self._column("SELECT subject FROM people ORDER BY subject")
+
+    def require(self, subjects: Sequence[str]) -> None:
+        for subject in subjects:
+            if not self._column("SELECT id FROM people WHERE subject = ?", subject):
+                close = get_close_matches(str(subject), self.subjects())
+                hint = f"Did you mean {' or '.join(map(repr, close))}?" if close else "Check the spelling."
+                raise GaitError(f"{subject!r} is not in this gallery. {hint}")
 
     def views(self) -> list[str]:
         return self._column("SELECT DISTINCT view FROM walks ORDER BY view")
@@ -122,9 +138,11 @@ class Store:
             raise sqlite3.DatabaseError("its vectors do not fit its walks")
         return np.frombuffer(b"".join(contents), "<f4").reshape(len(ids), -1)
 
-    def energy(self, walk_id: int) -> np.ndarray | None:
+    def energy(self, walk_id: int) -> np.ndarray:
         row = self._run("SELECT height, content FROM energies WHERE walk = ?", (walk_id,)).fetchone()
-        return row and np.frombuffer(row[1], np.uint8).reshape(row[0], -1)
+        if row is None:
+            raise GaitError(f"walk {walk_id} is not in this gallery, or no longer. Search again.")
+        return np.frombuffer(row[1], np.uint8).reshape(row[0], -1)
 
     def insert(self, entry: Entry) -> bool:
         """False if the walk is there already."""
@@ -157,8 +175,10 @@ class Store:
             )
         return True
 
-    def move(self, energy: np.ndarray, path: Path) -> None:
-        self._run("UPDATE walks SET path = ? WHERE digest = ?", (str(path), digest(energy)))
+    def move(self, clip: Clip) -> None:
+        """Points the stored walk at where it is now."""
+        query = "UPDATE walks SET path = ?, first_frame = ?, last_frame = ? WHERE digest = ?"
+        self._run(query, (clip.walk.path, *(clip.walk.span or (None, None)), digest(clip.energy)))
 
     def delete(self, subjects: Sequence[str]) -> None:
         """The people, their walks and all that was computed from them."""

@@ -1,0 +1,55 @@
+"""`gaitembed index`"""
+
+from pathlib import Path
+
+import click
+
+from gaitembed.cli.options import announce, device_option, model_option, plugin_option
+from gaitembed.errors import GaitError
+
+_DEFAULT_GALLERY = Path("people.gallery")
+
+
+@click.command("index")
+@click.argument("sources", metavar="[SOURCE]...", nargs=-1, type=click.Path())
+@click.option(
+    "--out",
+    metavar="GALLERY",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help=f"The gallery to create or add to. Default: {_DEFAULT_GALLERY}, or one in the run's folder.",
+)
+@model_option
+@click.option("--subject", metavar="NAME", help="Enrol every walk under this name.")
+@device_option
+@plugin_option
+def command(
+    sources: tuple[str, ...], out: Path | None, model: str | None, subject: str | None, device: str | None
+) -> None:
+    """Enrol people in a gallery.
+
+    With no SOURCE, enrols the gallery walks of the latest run's test people, with that run's model.
+    A gallery that exists keeps its own model, and the same walks twice add nothing.
+    """
+    from gaitembed.cli.latest_test import latest_test
+    from gaitembed.evaluation import adapt_to_data
+    from gaitembed.gallery import Gallery, is_gallery, open_table
+    from gaitembed.models import load
+
+    if sources:
+        tables, out = [open_table(source) for source in sources], out or _DEFAULT_GALLERY
+    elif subject is not None:
+        raise GaitError("--subject names the walks of a SOURCE. Give one, or leave it out.")
+    else:
+        test = latest_test()
+        tables, out, model = [test.enrolled], out or test.gallery, model or str(test.run.model)
+
+    wanted = model if is_gallery(out) else adapt_to_data(load(model, device), tables[0])
+    with Gallery(out, wanted, device) as gallery:
+        for table in tables:
+            announce(gallery.model, table)
+        added, info = gallery.add(tables, subject), gallery.info()
+    held = f" ({added.held_already:,} were there already)" if added.held_already else ""
+    click.echo(f"Added {added.new:,} walks{held}.")
+    click.echo(f"{out} holds {info['sequences']:,} walks of {info['subjects']:,} people.")
+    if info["reason"]:
+        click.echo(f"Searches will rank people but name nobody: {info['reason']}.")

@@ -1,0 +1,21 @@
+"""`gaitembed remove`"""
+
+from pathlib import Path
+
+import click
+
+
+@click.command("remove")
+@click.argument("path", metavar="GALLERY", type=click.Path(path_type=Path))
+@click.argument("subjects", metavar="SUBJECT...", nargs=-1, required=True)
+def command(path: Path, subjects: tuple[str, ...]) -> None:
+    """Erase people from a gallery.
+
+    Nothing of them stays in its file. If one of the names is not enrolled, nobody is removed.
+    """
+    from gaitembed.gallery import Gallery
+
+    with Gallery(path) as gallery:
+        removed = gallery.remove(*subjects)
+        walks, people = gallery.counts()
+    click.echo(f"Erased {removed:,} walks. {path} holds {walks:,} walks of {people:,} people.")

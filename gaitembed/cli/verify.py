@@ -1,0 +1,31 @@
+"""`gaitembed verify`"""
+
+from pathlib import Path
+
+import click
+
+from gaitembed.cli.gallery_output import announce_search, as_json_line, as_text, rate_option
+from gaitembed.cli.options import device_option, json_option, plugin_option
+
+
+@click.command("verify")
+@click.argument("path", metavar="GALLERY", type=click.Path(path_type=Path))
+@click.argument("subject")
+@click.argument("query", type=click.Path())
+@rate_option
+@json_option
+@device_option
+@plugin_option
+def command(
+    path: Path, subject: str, query: str, false_match_rate: float, as_json: bool, device: str | None
+) -> None:
+    """Check a walk against the person it is claimed to be.
+
+    It is a match only if `search` would name that person. A match is a lead, not proof.
+    """
+    from gaitembed.gallery import Gallery
+
+    with Gallery(path, device=device) as gallery:
+        announce_search(gallery, query)
+        for result in gallery.verify(subject, query, false_match_rate):
+            click.echo(as_json_line(result, subject=subject) if as_json else as_text(result))
