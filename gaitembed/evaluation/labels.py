@@ -3,6 +3,10 @@
 import re
 from functools import cache
 
+from gaitembed.data.listing import natural
+
+natural_order = natural
+
 _NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
 
 
@@ -10,12 +14,6 @@ _NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
 def canonical(label: str) -> str:
     """One spelling for a number, so that view 090 is view 90. Other text stays as it is."""
     return f"{float(label):.15g}" if _NUMBER.fullmatch(label) else label
-
-
-def natural_order(label: str) -> tuple[list[str | int], str]:
-    """A sort key that puts walk2 before walk10."""
-    parts = re.split(r"(\d+)", label)
-    return [int(part) if position % 2 else part for position, part in enumerate(parts)], label
 
 
 def view_difference(first: str, second: str) -> float | None:

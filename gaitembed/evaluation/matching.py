@@ -11,7 +11,7 @@ _TILE_PAIRS = 2**22
 # The error rate needs a second look at the distances. Up to this many are kept; more are computed again.
 _KEPT_PAIRS = 2**26
 _SAMPLE_SIZE = 2**16
-# Relative to a vector's length. One walk embedded twice differs by 1e-6, and two walks by 1e-2 or more.
+# Relative to a vector's length. Rounding moves a walk's vector far less, and another walk is far further.
 _COPY_DISTANCE = 1e-4
 
 
@@ -41,31 +41,35 @@ class Matches:
     """The equal error rate in 0..1. None without both genuine and impostor pairs."""
 
 
+@dataclass(frozen=True)
+class _Tile:
+    impostors: np.ndarray
+    """(probes, gallery) distances, with NaN in the mates' places."""
+    mates: tuple[np.ndarray, np.ndarray, np.ndarray]
+    """For each probe and mate: the probe, the rank, and the distance, which is NaN for a copy."""
+
+
 def match(probes: Side, gallery: Side, z_norm: bool = False) -> Matches:
-    first_mate, past_mates = (gallery.people.searchsorted(probes.people, side) for side in ("left", "right"))
-    mate_counts = past_mates - first_mate
-    rows = np.repeat(np.arange(len(probes)), mate_counts)
-    columns = first_mate[rows] + place_in_run(rows)
-    tiles = _Tiles(probes, gallery, rows, columns, z_norm)
     pair_count = len(probes) * len(gallery)
     random = np.random.default_rng(0)
-
-    kept, sample = [], []
-    for tile in tiles:
-        sample.append(random.choice(tile.ravel(), min(tile.size, _SAMPLE_SIZE * tile.size // pair_count)))
+    mates, samples, kept = [], [], []
+    for tile in _tiles(probes, gallery, z_norm):
+        mates.append(tile.mates)
+        size = tile.impostors.size
+        samples.append(random.choice(tile.impostors.ravel(), min(size, _SAMPLE_SIZE * size // pair_count)))
         if pair_count <= _KEPT_PAIRS:
             kept.append(tile)
+    rows, ranks, genuine = map(np.concatenate, zip(*mates, strict=True))
+    real, impostor_count = ~np.isnan(genuine), pair_count - len(rows)
 
-    real = ~np.isnan(tiles.genuine)
-    impostor_count = pair_count - len(rows)
+    def impostors() -> Iterator[np.ndarray]:
+        return (tile.impostors for tile in kept or _tiles(probes, gallery, z_norm))
+
     error_rate = None
     if real.any() and impostor_count:
-        drawn = np.concatenate(sample)
-        error_rate = equal_error_rate(
-            tiles.genuine[real], kept or tiles, impostor_count, drawn[~np.isnan(drawn)]
-        )
-    order = np.lexsort((tiles.ranks[real], rows[real]))
-    return Matches(rows[real][order], tiles.ranks[real][order], rows[~real], error_rate)
+        error_rate = equal_error_rate(genuine[real], impostors, impostor_count, np.concatenate(samples))
+    order = np.lexsort((ranks[real], rows[real]))
+    return Matches(rows[real][order], ranks[real][order], rows[~real], error_rate)
 
 
 def place_in_run(ascending: np.ndarray) -> np.ndarray:
@@ -73,42 +77,38 @@ def place_in_run(ascending: np.ndarray) -> np.ndarray:
     return np.arange(len(ascending)) - ascending.searchsorted(ascending)
 
 
-class _Tiles:
-    """Yields the impostors' distances, with NaN in the mates' places. Reading it fills in the mates'."""
+def _tiles(probes: Side, gallery: Side, z_norm: bool) -> Iterator[_Tile]:
+    # |p - g|^2 = (p, |p|^2, 1) . (-2g, 1, |g|^2): one product, and no further pass over the tile.
+    # Squares keep the order of the distances, which is all that ranks and error rates depend on.
+    squares, gallery_squares = (np.vecdot(side.vectors, side.vectors) for side in (probes, gallery))
+    left = np.column_stack([probes.vectors, squares, np.ones_like(squares)])
+    right = np.column_stack([-2 * gallery.vectors, np.ones_like(gallery_squares), gallery_squares])
+    height = max(_TILE_PAIRS // len(gallery), 1)
+    for start in range(0, len(probes), height):
+        distances = left[start : start + height] @ right.T
+        rows, columns = _mate_places(probes.people[start : start + height], gallery.people)
+        # The product is too coarse near zero to tell a copy, so it only picks the suspects.
+        suspects = distances[rows, columns] <= _COPY_DISTANCE * squares[start + rows]
+        for row, column in zip(rows[suspects], columns[suspects], strict=True):
+            if _is_copy(probes.vectors[start + row], gallery.vectors[column]):
+                distances[row, column] = np.nan
+        places = zip(rows.tolist(), columns.tolist(), strict=True)
+        ranks = np.array([_rank(distances[row], column) for row, column in places], np.int64)
+        if z_norm:
+            distances = _standardise(distances)
+        genuine = distances[rows, columns]
+        distances[rows, columns] = np.nan
+        yield _Tile(distances, (start + rows, ranks, genuine))
 
-    def __init__(self, probes: Side, gallery: Side, rows: np.ndarray, columns: np.ndarray, z_norm: bool):
-        self.probes, self.gallery, self.z_norm = probes.vectors, gallery.vectors, z_norm
-        self.rows, self.columns = rows, columns
-        self.genuine = np.empty(len(rows), np.float32)
-        self.ranks = np.empty(len(rows), np.int64)
 
-    def __iter__(self) -> Iterator[np.ndarray]:
-        # |p - g|^2 = (p, |p|^2, 1) . (-2g, 1, |g|^2): one product, and no further pass over the tile.
-        # Squares keep the order of the distances, which is all that ranks and error rates depend on.
-        lengths, gallery_lengths = np.vecdot(self.probes, self.probes), np.vecdot(self.gallery, self.gallery)
-        left = np.column_stack([self.probes, lengths, np.ones_like(lengths)])
-        right = np.column_stack([-2 * self.gallery, np.ones_like(gallery_lengths), gallery_lengths])
-        height = max(_TILE_PAIRS // len(right), 1)
-        for start in range(0, len(left), height):
-            tile = left[start : start + height] @ right.T
-            pairs = slice(*self.rows.searchsorted([start, start + height]))
-            rows, columns = self.rows[pairs] - start, self.columns[pairs]
-            near = np.flatnonzero(tile[rows, columns] <= _COPY_DISTANCE * lengths[start + rows])
-            for row, column in zip(rows[near], columns[near], strict=True):
-                if _is_copy(self.probes[start + row], self.gallery[column]):
-                    tile[row, column] = np.nan
-            self.ranks[pairs] = [
-                _rank(tile[r], c) for r, c in zip(rows.tolist(), columns.tolist(), strict=True)
-            ]
-            if self.z_norm:
-                tile = _standardise(tile)
-            self.genuine[pairs] = tile[rows, columns]
-            tile[rows, columns] = np.nan
-            yield tile
+def _mate_places(probe_people: np.ndarray, gallery_people: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows and columns where the two people are the same."""
+    first = gallery_people.searchsorted(probe_people)
+    rows = np.repeat(np.arange(len(first)), gallery_people.searchsorted(probe_people, "right") - first)
+    return rows, first[rows] + place_in_run(rows)
 
 
 def _is_copy(probe: np.ndarray, mate: np.ndarray) -> bool:
-    """By subtraction, since the product is too coarse near zero."""
     return bool(np.linalg.norm(probe - mate) <= _COPY_DISTANCE * np.linalg.norm(probe))
 
 

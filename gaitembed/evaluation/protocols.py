@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from gaitembed.data.listing import natural
 from gaitembed.data.table import Table, Walk
 from gaitembed.errors import GaitError
-from gaitembed.evaluation.labels import canonical, natural_order
+from gaitembed.evaluation.labels import canonical
 from gaitembed.evaluation.splits import Split, choice, halves, numbered, read_fold, split_in_files
 
 
@@ -135,7 +136,7 @@ def _general_roles(walks: Sequence[Walk]) -> list[str]:
     roles = [choice(walk, "role", ("gallery", "probe")) for walk in walks]
     if any(roles):
         return roles
-    order = [(natural_order(walk.sequence), natural_order(walk.path), walk.span or ()) for walk in walks]
+    order = [(natural(walk.sequence), natural(walk.path), walk.span or ()) for walk in walks]
     enrolled = set()
     for row in sorted(range(len(walks)), key=order.__getitem__):
         place = walks[row].subject, canonical(walks[row].view)

@@ -1,7 +1,9 @@
 """The cells of an evaluation, and their means. All scores are in percent."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
+from itertools import chain
 from statistics import fmean
 from typing import Any
 
@@ -84,26 +86,26 @@ class Evaluation:
 
 def summarise(cells: Sequence[Cell]) -> Summary:
     """Each metric's unweighted means over the cells that exist."""
-    return {metric: _means(cells, metric) for metric in METRICS}
-
-
-def _means(cells: Sequence[Cell], metric: str) -> dict[str, Any]:
-    def mean(group: Iterable[Cell]) -> float | None:
-        scores = [score for cell in group if (score := getattr(cell, metric)) is not None]
-        return round(fmean(scores), 2) if scores else None
-
-    across = [cell for cell in cells if cell.view_difference != 0]
-    differences = sorted({cell.view_difference for cell in cells if cell.view_difference is not None})
+    by_difference, by_probe_view = defaultdict(list), defaultdict(list)
+    for cell in cells:
+        if cell.view_difference is not None:
+            by_difference[cell.view_difference].append(cell)
+        if cell.view_difference != 0:
+            by_probe_view[cell.probe_view].append(cell)
     return {
-        "same_view": mean(cell for cell in cells if cell.view_difference == 0),
-        "cross_view": mean(across),
-        "all_views": mean(cells),
-        "by_view_difference": {
-            plain_number(difference): mean(cell for cell in cells if cell.view_difference == difference)
-            for difference in differences
-        },
-        "by_probe_view": {
-            view: mean(cell for cell in across if cell.probe_view == view)
-            for view in dict.fromkeys(cell.probe_view for cell in across)
-        },
+        metric: {
+            "same_view": _mean(metric, by_difference[0]),
+            "cross_view": _mean(metric, chain(*by_probe_view.values())),
+            "all_views": _mean(metric, cells),
+            "by_view_difference": {
+                plain_number(angle): _mean(metric, by_difference[angle]) for angle in sorted(by_difference)
+            },
+            "by_probe_view": {view: _mean(metric, group) for view, group in by_probe_view.items()},
+        }
+        for metric in METRICS
     }
+
+
+def _mean(metric: str, cells: Iterable[Cell]) -> float | None:
+    scores = [score for cell in cells if (score := getattr(cell, metric)) is not None]
+    return round(fmean(scores), 2) if scores else None

@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import product
+from itertools import compress, product
 
 import numpy as np
 
 from gaitembed.console import track
+from gaitembed.data.listing import natural
 from gaitembed.data.table import Walk
 from gaitembed.errors import GaitError
-from gaitembed.evaluation.labels import canonical, natural_order, view_difference
+from gaitembed.evaluation.labels import canonical, view_difference
 from gaitembed.evaluation.matching import Matches, Side, match, place_in_run
 from gaitembed.evaluation.protocols import Protocol
 from gaitembed.evaluation.results import Cell, Evaluation
@@ -25,14 +26,14 @@ def score(walks: Sequence[Walk], vectors: np.ndarray, protocol: Protocol, z_norm
         raise GaitError(f"{len(walks)} walks came with vectors of shape {vectors.shape}. Give one row each.")
     if not np.isfinite(vectors).all():
         raise GaitError("some vectors are not finite, so they have no distance. Check the model's weights.")
-    gallery, probe_sets = protocol.role_sets(walks)
     check_roles(walks, protocol)
+    gallery, probe_sets = protocol.role_sets(walks)
     used = np.any([gallery, *probe_sets.values()], axis=0)
 
     people = np.unique([walk.subject for walk in walks], return_inverse=True)[1]
     view_of = np.array([canonical(walk.view) for walk in walks])
-    spellings = {canonical(walks[row].view): walks[row].view for row in np.flatnonzero(used)}
-    views = protocol.views or sorted(spellings.values(), key=natural_order)
+    spellings = {canonical(walk.view): walk.view for walk in compress(walks, used)}
+    views = protocol.views or sorted(spellings.values(), key=natural)
 
     def by_view(mask: np.ndarray) -> dict[str, Side]:
         rows = np.flatnonzero(mask)

@@ -1,13 +1,13 @@
 """Who is trained on and who is tested, and the files that can say so."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from gaitembed.data.listing import natural
+from gaitembed.data.spreadsheets import read_rows
 from gaitembed.data.table import Table, Walk
 from gaitembed.errors import GaitError
-from gaitembed.evaluation.labels import natural_order
 
 
 @dataclass(frozen=True)
@@ -22,14 +22,14 @@ def numbered(train: Iterable[int], test: Iterable[int], digits: int) -> Split:
 
 def halves(subjects: Iterable[str]) -> Split:
     """Every other person by name, so that both halves span the whole recording period."""
-    ordered = sorted(subjects, key=natural_order)
+    ordered = sorted(subjects, key=natural)
     return Split(frozenset(ordered[0::2]), frozenset(ordered[1::2]))
 
 
 def split_in_files(table: Table) -> Split | None:
     """The data's own ID list, partition or `split` column."""
     if table.train_subjects is not None or table.test_subjects is not None:
-        return _disjoint(table.train_subjects or (), table.test_subjects or (), f"the split of {table.root}")
+        return Split(table.train_subjects or frozenset(), table.test_subjects or frozenset())
     marked = {(walk.subject, choice(walk, "split", ("train", "test"))) for walk in table.walks}
     train, test = ({subject for subject, mark in marked if mark == half} for half in ("train", "test"))
     return _disjoint(train, test, "the manifest's split column") if train or test else None
@@ -37,10 +37,10 @@ def split_in_files(table: Table) -> Split | None:
 
 def choice(walk: Walk, column: str, allowed: tuple[str, str]) -> str:
     """The walk's value in a manifest column that has two choices. Empty where it has none."""
-    value = walk.extra.get(column, "").strip().lower()
+    value = next((cell.strip().lower() for name, cell in walk.extra.items() if name.lower() == column), "")
     if value and value not in allowed:
         raise GaitError(
-            f"the {column} of {walk.path} is {walk.extra[column]!r}. "
+            f"the {column} of {walk.path} is {value!r}. "
             f"Write {' or '.join(allowed)}, or leave it empty to leave the walk out."
         )
     return value
@@ -59,18 +59,14 @@ def _read_ids(name: str) -> frozenset[str]:
     path = Path(name.strip()).expanduser()
     if not path.is_file():
         raise GaitError(f"no ID list at {name!r}. Name a fold as oulp:TRAIN.txt,TEST.txt or oulp:TEST.txt.")
-    try:
-        lines = path.read_text(encoding="utf-8-sig").splitlines()
-    except UnicodeDecodeError as error:
-        raise GaitError(f"{path} is not UTF-8 text. Save it as UTF-8, with one ID a line.") from error
-    entries = [entry for line in lines if (entry := line.strip(' \t",;'))]
-    if entries and not re.search(r"\d", entries[0]):  # a column heading
-        del entries[0]
-    wrong = next((entry for entry in entries if not entry.isdecimal()), None)
-    if wrong or not entries:
-        found = f"the line {wrong[:40]!r}" if wrong else "no IDs"
-        raise GaitError(f"{path} has {found}. An ID list holds one subject number a line.")
-    return frozenset(entry.zfill(7) for entry in entries)
+    rows = read_rows(path, begins=lambda cells: any(cell.isdecimal() for cell in cells))
+    if not rows:
+        raise GaitError(f"{path} has no IDs. An ID list holds one subject number a line.")
+    entries = {line: ",".join(filter(None, cells)) for line, cells in rows}
+    for line, entry in entries.items():
+        if not entry.isdecimal():
+            raise GaitError(f"{path}, line {line}, is {entry[:40]!r}. Write one subject number a line.")
+    return frozenset(entry.zfill(7) for entry in entries.values())
 
 
 def _disjoint(train: Iterable[str], test: Iterable[str], origin: str) -> Split:

@@ -88,7 +88,7 @@ def test_data_without_a_split_is_halved_whatever_its_order():
 
 
 def test_a_manifests_columns_are_read_as_people_type_them():
-    table = manifest("split", ("ann", "Test "), ("ann", ""), ("bo", "TRAIN"), ("cy", ""))
+    table = manifest("Split", ("ann", "Test "), ("ann", ""), ("bo", "TRAIN"), ("cy", ""))
     assert split_of(table) == Split({"bo"}, {"ann"})
     table = manifest("role", ("ann", " Probe"), ("ann", "gallery"), ("ann", ""))
     assert roles_of(table, label="path") == [{"walk1"}, {"walk0"}]

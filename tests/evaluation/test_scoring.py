@@ -47,9 +47,8 @@ def brute_force_eer(genuine, impostors):
         )
         for threshold in sorted({*genuine, *impostors})
     ]
-    for (x0, y0), (x1, y1) in pairwise(curve):
-        if x1 >= y1:
-            return float(x0 + (x1 - x0) * (y0 - x0) / ((y0 - x0) + (x1 - y1)))
+    (x0, y0), (x1, y1) = next((start, end) for start, end in pairwise(curve) if end[0] >= end[1])
+    return float(x0 + (x1 - x0) * (y0 - x0) / ((y0 - x0) + (x1 - y1)))
 
 
 def brute_force(gallery, probes, z_norm=False):
@@ -112,7 +111,7 @@ def test_agrees_with_brute_force_on_noisy_vectors(z_norm):
 def test_a_misleading_sample_does_not_change_the_error_rate(shift):
     random = np.random.default_rng(2)
     genuine, impostors = random.integers(0, 60, 80).astype(float), random.integers(30, 120, 400).astype(float)
-    rate = equal_error_rate(genuine, np.split(impostors, 4), 400, np.tile(impostors, 100) + shift)
+    rate = equal_error_rate(genuine, lambda: np.split(impostors, 4), 400, np.tile(impostors, 100) + shift)
     assert rate == pytest.approx(brute_force_eer(genuine.tolist(), impostors.tolist()))
 
 

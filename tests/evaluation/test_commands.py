@@ -1,0 +1,194 @@
+"""`eval` and `embed`, on files."""
+
+import csv
+import json
+import shutil
+from itertools import product
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+import gaitembed
+from gaitembed.cli import main
+from gaitembed.data.preprocessing import Preprocessing
+from gaitembed.data.sources import open_source
+from gaitembed.data.store import prepare
+from gaitembed.data.table import Table, Walk
+from gaitembed.evaluation import unseen
+from gaitembed.models import Model, save
+from gaitembed.models.config import Branch, ModelConfig, People
+
+PEOPLE = ["01", "02", "03", "04"]
+
+
+def run(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+def evaluated(*arguments):
+    result = run("eval", *arguments, "--json")
+    assert result.exit_code == 0, result.stderr
+    return json.loads(result.stdout, parse_constant=pytest.fail)
+
+
+def refusal(*arguments):
+    result = run(*arguments)
+    assert (result.exit_code, result.stdout) == (1, "")
+    return result.stderr
+
+
+def write_walk(folder, person, take):
+    """A figure whose trunk is as wide as the person's number says. Each take swings the legs differently."""
+    folder.mkdir(parents=True)
+    for time in range(30):
+        mask, x = np.zeros((120, 200), np.uint8), 50 + 3 * time
+        swing = round(16 * np.sin(time / 4 + take / 3))
+        cv2.circle(mask, (x, 20), 7, 255, -1)
+        cv2.rectangle(mask, (x - 4 * person, 26), (x + 4 * person, 66), 255, -1)
+        for foot in (x - swing, x + swing):
+            cv2.line(mask, (x, 66), (foot, 106), 255, 6)
+        cv2.imwrite(str(folder / f"{time + 1:08d}.png"), mask)
+
+
+def model_trained_on(*people):
+    return Model(ModelConfig((Branch("plain_gei"),), trained_on=people))
+
+
+@pytest.fixture(scope="module")
+def folders(tmp_path_factory):
+    root = tmp_path_factory.mktemp("people")
+    for person, take in product(PEOPLE, range(2)):
+        write_walk(root / person / f"walk{take}", int(person), take)
+    return root
+
+
+def test_plain_gei_recognises_real_people_in_the_same_view(casia_a):
+    result = evaluated(casia_a, "--model", "gei")
+    assert result["rank1"]["same_view"] >= 95
+    assert list(result["eer"]["by_view_difference"]) == ["0", "45", "90"]
+    assert {(cell["probes"], cell["gallery_walks"]) for cell in result["cells"]} == {
+        (2 * result["people"],) * 2
+    }
+
+
+def test_the_table_goes_to_stdout_and_to_files(folders, tmp_path):
+    result = run(
+        "eval", folders, "--model", "gei", "--csv", tmp_path / "t.csv", "--latex", tmp_path / "t.tex"
+    )
+    assert ["0", "100.00", "100.00", "100.00", "100.00", "0.00", "25.00"] in map(
+        str.split, result.stdout.split("\n")
+    )
+    assert all(fact in result.stderr for fact in ("Model: gei", str(folders), "Device: "))
+    with (tmp_path / "t.csv").open() as file:
+        assert [(row["row"], row["rank1"]) for row in csv.DictReader(file)] == [
+            ("view difference", "100.0"),
+            ("view pair", "100.0"),
+        ]
+    assert "0 & 100.00 &" in (tmp_path / "t.tex").read_text()
+
+
+def test_python_gives_the_commands_result(folders):
+    evaluation = gaitembed.evaluate(gaitembed.load("gei"), open_source(folders))
+    assert json.loads(json.dumps(evaluation.to_dict())) == evaluated(folders, "--model", "gei")
+
+
+def test_people_who_were_trained_on_are_left_out(folders, tmp_path):
+    save(model_trained_on(People("manifest", ("01", "99"))), tmp_path / "some")
+    result = evaluated(folders, "--model", tmp_path / "some")
+    assert (result["people"], result["left_out"], result["cells"][0]["gallery_people"]) == (3, 1, 3)
+    save(model_trained_on(People("folders", tuple(PEOPLE))), tmp_path / "everyone")
+    assert "nobody unseen is left" in refusal("eval", folders, "--model", tmp_path / "everyone")
+
+
+@pytest.mark.parametrize(
+    ("trained", "tested", "is_unseen"),
+    [
+        ("oumvlp", "oumvlp", False),
+        ("opengait", "oumvlp", False),
+        ("oulp", "manifest", False),
+        ("oulp", "oumvlp", True),
+    ],
+)
+def test_a_name_is_one_person_except_between_published_data_sets(trained, tested, is_unseen):
+    table = Table(tested, Path(), (Walk("", "00002"),))
+    assert bool(unseen(model_trained_on(People(trained, ("00002",))), table)) == is_unseen
+
+
+def test_a_copied_walk_is_not_a_hit(folders, tmp_path):
+    for person, name in product(PEOPLE, ("walk", "walk copy")):
+        shutil.copytree(folders / person / "walk0", tmp_path / person / name)
+    (cell,) = evaluated(tmp_path, "--model", "gei")["cells"]
+    assert (cell["rank1"], cell["rank1_mated"], cell["copies"]) == (0, None, 4)
+
+
+def test_a_manifest_chooses_the_people_and_their_roles(folders, tmp_path):
+    rows = ["Path,Subject,Split,Role", f"{folders}/01/walk0,01,train,"]
+    rows += [f"{folders}/{person}/walk1,{person},test,gallery" for person in ("02", "03")]
+    rows += [f"{folders}/{person}/walk0,{person},test,probe" for person in ("02", "04")]
+    manifest = tmp_path / "walks.csv"
+    manifest.write_text("\r\n".join(rows), encoding="utf-8-sig")
+    result = evaluated(manifest, "--model", "gei")
+    assert (result["people"], result["rank1"]["same_view"], result["rank1_mated"]["same_view"]) == (
+        3,
+        50,
+        100,
+    )
+    assert "overwrite the data" in refusal("eval", manifest, "--csv", manifest)
+    assert "not replaced" in refusal("embed", folders, "--out", manifest)
+
+
+def test_plain_gei_takes_the_standard_alignment_on_a_benchmark(tmp_path):
+    for person, view, take in product((1, 2, 4), ("000", "090"), range(2)):
+        write_walk(tmp_path / f"Silhouette_{view}-0{take}" / f"{person:05d}", person, take)
+    result = evaluated(tmp_path, "--model", "gei")
+    assert result["preprocessing"].startswith("standard")
+    assert (result["people"], result["absent"], result["rank1"]["cross_view"]) == (2, 5152, 100)
+    assert "holds none of them" in refusal("eval", tmp_path, "--model", "gei", "--protocol", "casia-b")
+
+
+def test_plain_gei_takes_a_stores_preprocessing(folders, tmp_path):
+    preprocessing = Preprocessing("standard", 128)
+    store = prepare(open_source(folders), tmp_path / "store", preprocessing)
+    assert evaluated(store.path, "--model", "gei")["preprocessing"] == str(preprocessing)
+
+
+def test_each_fold_is_scored_with_its_own_model(folders, tmp_path):
+    rows = [f"{folders}/{p}/walk{take},{p:0>7},55,0{take}" for p, take in product(PEOPLE, range(2))]
+    (tmp_path / "oulp.csv").write_text("\n".join(["path,subject,view,sequence", *rows]))
+    arguments = []
+    for fold, (train, test) in enumerate([(PEOPLE[:1], PEOPLE[1:]), (PEOPLE[2:], PEOPLE[:2])]):
+        (tmp_path / f"CV{fold}.txt").write_text("\n".join(test))
+        save(model_trained_on(People("oulp", tuple(p.zfill(7) for p in train))), tmp_path / f"model{fold}")
+        arguments += ["--model", tmp_path / f"model{fold}", "--protocol", f"oulp:{tmp_path}/CV{fold}.txt"]
+    result = evaluated(tmp_path / "oulp.csv", *arguments)
+    assert [(fold["people"], fold["left_out"]) for fold in result["folds"]] == [(3, 0), (2, 0)]
+    assert result["chance"]["same_view"] == pytest.approx((33.33 + 50) / 2, abs=0.01)
+    assert result["spread"]["chance"]["same_view"] == pytest.approx((50 - 33.33) / 2**0.5, abs=0.01)
+    assert "3 models cannot be paired with 2" in refusal(
+        "eval", tmp_path / "oulp.csv", *arguments, "--model", "gei"
+    )
+
+
+def test_embed_writes_labelled_unit_vectors_that_load_without_pickle(folders, tmp_path):
+    write_walk(tmp_path / "visitor", 2, 0)
+    result = run(
+        "embed", folders, tmp_path / "visitor", "--model", "gei", "--out", tmp_path / "new" / "e.npz"
+    )
+    assert (result.exit_code, result.stdout) == (0, "")
+    with np.load(tmp_path / "new" / "e.npz", allow_pickle=False) as arrays:
+        assert set(arrays) == {"embeddings", "path", "subject", "view", "sequence"}
+        vectors = arrays["embeddings"]
+        assert arrays["subject"].tolist() == [*sorted(PEOPLE * 2), ""]
+        assert arrays["path"][2] == str(folders / "02" / "walk0")
+    assert vectors.dtype == np.float32
+    np.testing.assert_allclose(np.linalg.norm(vectors, axis=1), 1, atol=1e-5)
+    np.testing.assert_allclose(vectors[-1], vectors[2], atol=1e-6)
+
+
+def test_a_failed_embed_keeps_the_earlier_file(folders, tmp_path):
+    (out := tmp_path / "e.npz").write_bytes(b"earlier")
+    assert "gone" in refusal("embed", folders, tmp_path / "gone", "--model", "gei", "--out", out)
+    assert out.read_bytes() == b"earlier"
