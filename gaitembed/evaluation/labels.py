@@ -3,10 +3,6 @@
 import re
 from functools import cache
 
-from gaitembed.data.listing import natural
-
-natural_order = natural
-
 _NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
 
 
@@ -24,7 +20,3 @@ def view_difference(first: str, second: str) -> float | None:
         return None
     turn = abs(float(first) - float(second)) % 360
     return round(min(turn, 360 - turn), 6)
-
-
-def plain_number(angle: float) -> str:
-    return f"{angle:g}"

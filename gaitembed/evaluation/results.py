@@ -2,12 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from itertools import chain
 from statistics import fmean
 from typing import Any
-
-from gaitembed.evaluation.labels import plain_number
 
 METRICS = ("rank1", "rank1_mated", "rank5", "rank5_mated", "map", "map_mated", "eer", "chance")
 Summary = dict[str, dict[str, Any]]
@@ -40,8 +38,8 @@ class Cell:
     eer: float | None = None
     chance: float | None = None
     """The rank-1 of a random guess."""
-    missing: tuple[str, ...] = ()
-    """What an empty cell lacks."""
+    missing: dict[str, str] = field(default_factory=dict, hash=False)
+    """What an empty cell lacks, and in which view: {"gallery walks": "090"}."""
 
 
 @dataclass(frozen=True)
@@ -98,7 +96,7 @@ def summarise(cells: Sequence[Cell]) -> Summary:
             "cross_view": _mean(metric, chain(*by_probe_view.values())),
             "all_views": _mean(metric, cells),
             "by_view_difference": {
-                plain_number(angle): _mean(metric, by_difference[angle]) for angle in sorted(by_difference)
+                f"{angle:g}": _mean(metric, by_difference[angle]) for angle in sorted(by_difference)
             },
             "by_probe_view": {view: _mean(metric, group) for view, group in by_probe_view.items()},
         }

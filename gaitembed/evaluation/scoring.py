@@ -75,16 +75,9 @@ def _cell(name: str, probe_view: str, gallery_view: str, probes: Side, gallery: 
     difference = view_difference(probe_view, gallery_view)
     people = len(np.unique(gallery.people))
     cell = Cell(name, probe_view, gallery_view, difference, len(probes), len(gallery), people)
-    lacks = [
-        f"no {what} in view {view or '(none)'}"
-        for what, view, side in (
-            (f"{name} probes".strip(), probe_view, probes),
-            ("gallery walks", gallery_view, gallery),
-        )
-        if not len(side)
-    ]
-    if lacks:
-        return replace(cell, missing=tuple(lacks))
+    sides = ((f"{name} probes".strip(), probe_view, probes), ("gallery walks", gallery_view, gallery))
+    if missing := {what: view for what, view, side in sides if not len(side)}:
+        return replace(cell, missing=missing)
     return _with_scores(cell, match(probes, gallery, z_norm))
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gaitembed.data.listing import natural
-from gaitembed.data.spreadsheets import read_rows
+from gaitembed.data.spreadsheets import read_table, whole_number
 from gaitembed.data.table import Table, Walk
 from gaitembed.errors import GaitError
 
@@ -59,14 +59,15 @@ def _read_ids(name: str) -> frozenset[str]:
     path = Path(name.strip()).expanduser()
     if not path.is_file():
         raise GaitError(f"no ID list at {name!r}. Name a fold as oulp:TRAIN.txt,TEST.txt or oulp:TEST.txt.")
-    rows = read_rows(path, begins=lambda cells: any(cell.isdecimal() for cell in cells))
-    if not rows:
-        raise GaitError(f"{path} has no IDs. An ID list holds one subject number a line.")
-    entries = {line: ",".join(filter(None, cells)) for line, cells in rows}
-    for line, entry in entries.items():
-        if not entry.isdecimal():
+    ids = set()
+    for line, cells in read_table(path, lambda cells: any(whole_number(cell) is not None for cell in cells)):
+        entry = " ".join(filter(None, cells))
+        if (number := whole_number(entry)) is None:
             raise GaitError(f"{path}, line {line}, is {entry[:40]!r}. Write one subject number a line.")
-    return frozenset(entry.zfill(7) for entry in entries.values())
+        ids.add(f"{number:07d}")
+    if not ids:
+        raise GaitError(f"{path} has no IDs. Write one subject number a line.")
+    return frozenset(ids)
 
 
 def _disjoint(train: Iterable[str], test: Iterable[str], origin: str) -> Split:

@@ -3,9 +3,11 @@
 import csv
 import io
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, fields
 
+from gaitembed.data.listing import natural
 from gaitembed.evaluation.folds import summarise_folds
 from gaitembed.evaluation.results import METRICS, Cell, Evaluation, Summary, summarise
 
@@ -22,7 +24,6 @@ _LATEX_ESCAPES = str.maketrans(
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "\n": " "}
 )
-_MISSING_SHOWN = 6
 
 
 def as_text(folds: Sequence[Evaluation]) -> str:
@@ -65,7 +66,7 @@ def as_csv(folds: Sequence[Evaluation]) -> str:
         for name, cells in fold.probe_sets.items():
             records += _mean_records(summarise(cells), row="view difference", probe_set=name, **run)
         for cell in fold.cells:
-            records.append(asdict(cell) | run | {"row": "view pair", "missing": "; ".join(cell.missing)})
+            records.append(asdict(cell) | run | {"row": "view pair", "missing": _lacks([cell])})
     text = io.StringIO()
     writer = csv.DictWriter(text, ["row", "model", "protocol", *(f.name for f in fields(Cell)), "caveat"])
     writer.writeheader()
@@ -132,11 +133,9 @@ def _notes(folds: Sequence[Evaluation]) -> list[str]:
         )
     if copies := sum(cell.copies for cell in scored):
         notes.append(f"Matches left out because the gallery walk is a copy of the probe: {copies:,}.")
-    if lacks := list(dict.fromkeys(lack for cell in cells for lack in cell.missing)):
-        more = f", and {len(lacks) - _MISSING_SHOWN} more" if len(lacks) > _MISSING_SHOWN else ""
+    if empty := len(cells) - len(scored):
         notes.append(
-            f"{len(cells) - len(scored)} of {len(cells)} view pairs are not available, and in no mean: "
-            f"{', '.join(lacks[:_MISSING_SHOWN])}{more}."
+            f"{empty} of {len(cells)} view pairs are not available, and in no mean: {_lacks(cells)}."
         )
     if any(fold.left_out for fold in folds):
         notes.append(
@@ -147,6 +146,14 @@ def _notes(folds: Sequence[Evaluation]) -> list[str]:
     if folds[0].z_norm:
         notes.append("The EER is of distances z-normalised for each probe.")
     return notes + list(dict.fromkeys(fold.caveat for fold in folds if fold.caveat))
+
+
+def _lacks(cells: Sequence[Cell]) -> str:
+    views: dict[str, set[str]] = defaultdict(set)
+    for cell in cells:
+        for what, view in cell.missing.items():
+            views[what].add(view or "(none)")
+    return "; ".join(f"no {what} in view {', '.join(sorted(views[what], key=natural))}" for what in views)
 
 
 def _span(counts: Iterable[int]) -> str:

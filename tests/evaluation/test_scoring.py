@@ -201,7 +201,7 @@ def test_an_empty_cell_is_not_available_and_says_what_it_lacks():
     cells = {(cell["probe_view"], cell["gallery_view"]): cell for cell in result["cells"]}
     assert (cells["00", "90"]["rank1"], cells["00", "90"]["missing"]) == (
         None,
-        ("no gallery walks in view 90",),
+        {"gallery walks": "90"},
     )
     assert result["rank1"]["by_view_difference"] == {"0": 100, "45": 100, "90": None}
     assert json.loads(json.dumps(result, allow_nan=False))["rank1"]["cross_view"] == 100

@@ -15,7 +15,7 @@ def fold(cross_view, **facts):
     cells = (
         Cell("", "0", "0", 0, 10, 20, 10, mated_probes=10, rank1=90, eer=2, chance=10),
         Cell("", "0", "-30", 30, 10, 18, 9, mated_probes=9, rank1=cross_view, eer=8, chance=10),
-        Cell("", "0", "90", 90, 10, 0, 0, missing=("no gallery walks in view 90",)),
+        Cell("", "0", "90", 90, 10, 0, 0, missing={"gallery walks": "90"}),
     )
     return Evaluation("general", cells, 10, **facts)
 
