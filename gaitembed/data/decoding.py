@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from gaitembed.data.listing import IMAGES, PICKLES, VIDEOS, contents, frame_numb
 from gaitembed.data.pickles import read_pickle, silhouettes_among
 from gaitembed.data.preprocessing import Preprocessing
 from gaitembed.data.table import Clip, Walk
+from gaitembed.parallel import parallel_map
 
 
 @dataclass
@@ -39,7 +41,15 @@ def files_of(walk: Walk) -> list[str]:
     return frames or [file for file in files if is_a(file, VIDEOS)]
 
 
-def decode_walk(walk: Walk, preprocessing: Preprocessing, frames: bool = True) -> Decoded:
+def decode_walks(
+    walks: Sequence[Walk], preprocessing: Preprocessing, frames: bool = True
+) -> Iterator[Decoded]:
+    """In order, on all cores."""
+    decode = partial(decode_walk, preprocessing=preprocessing, frames=frames)
+    return parallel_map(decode, walks, releases_lock=True)
+
+
+def decode_walk(walk: Walk, preprocessing: Preprocessing, frames: bool) -> Decoded:
     decoded = _attempt(lambda found: _from_files(walk, preprocessing, found), frames)
     if decoded.faults.reason == faults.UNDECODABLE and not decoded.faults.undecodable:
         decoded.faults.undecodable.append(walk.path)
@@ -61,7 +71,7 @@ def _attempt(read: Callable[[Faults], Clip], frames: bool) -> Decoded:
 
 
 def _from_files(walk: Walk, preprocessing: Preprocessing, found: Faults) -> Clip:
-    if not Path(walk.path).exists():
+    if not walk.path or not Path(walk.path).exists():
         raise Unusable(faults.NO_FRAMES, "it does not exist")
     try:
         files = files_of(walk)

@@ -5,7 +5,7 @@ from collections import Counter
 from itertools import zip_longest
 from pathlib import Path
 
-from gaitembed.data.spreadsheets import read_rows
+from gaitembed.data.spreadsheets import read_table
 from gaitembed.data.table import Table, Walk
 from gaitembed.errors import GaitError
 
@@ -14,7 +14,7 @@ _COLUMNS = ("path", "subject", "view", "sequence")
 
 
 def read_manifest(file: Path) -> Table:
-    rows = read_rows(file, lambda cells: {"path", "subject"} <= {cell.lower() for cell in cells})
+    rows = read_table(file, lambda cells: {"path", "subject"} <= {cell.lower() for cell in cells})
     if not rows:
         raise GaitError(
             f"{file} has no header with the columns path and subject. Begin it with `path,subject`."

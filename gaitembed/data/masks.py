@@ -15,6 +15,7 @@ _PNG, _JPEG, _BMP = b"\x89PNG", b"\xff\xd8", b"BM"
 _JPEG_SIZE_MARKERS = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _LARGEST_FILE = 9 * faults.MOST_PIXELS  # four channels of 16 bits, uncompressed
 _DARK, _BRIGHT = 24, 231  # levels beyond these are background or person, allowing for JPEG's ripples
+_FLAT = 8  # a mask's background keeps this close to black, or white; a pale wall does not
 
 
 def read_mask(path: str) -> np.ndarray:
@@ -32,12 +33,7 @@ def read_grey(path: str) -> np.ndarray:
 
 def as_mask(image: np.ndarray) -> np.ndarray:
     """One frame."""
-    if _is_clean(image):
-        return np.ascontiguousarray(image)
-    grey = as_grey(image)
-    if grey.shape not in ALIGNED_SHAPES and _shaded_share(grey) > 0.5:  # a photograph cut out on black
-        raise Unusable(faults.PHOTOGRAPH)
-    return grey
+    return np.ascontiguousarray(image) if _is_clean(image) else as_grey(image)
 
 
 def as_grey(image: np.ndarray) -> np.ndarray:
@@ -47,12 +43,14 @@ def as_grey(image: np.ndarray) -> np.ndarray:
     _check_size(*image.shape[:2])
     grey = _to_8_bits(_one_channel(image) if image.ndim == 3 else image)
     border = np.concatenate([grey[0], grey[-1], grey[:, 0], grey[:, -1]])
-    if np.mean(border > _BRIGHT) > 0.6:
+    if np.mean(border > 255 - _FLAT) > 0.6:
         grey, border = 255 - grey, 255 - border
-    if np.mean(border < _DARK) < 0.4 or _grey_pixels(grey).mean() > 0.7 * 255:
+    if np.mean(border < _FLAT) < 0.4 or _grey_pixels(grey).mean() > 0.7 * 255:
         raise Unusable(faults.PHOTOGRAPH)
     if 0 < grey.max() < 128:
         raise Unusable(faults.LABEL_MAP)
+    if grey.shape not in ALIGNED_SHAPES and _is_cut_out(grey):
+        raise Unusable(faults.PHOTOGRAPH)
     return grey
 
 
@@ -62,7 +60,17 @@ def fills_height(image: np.ndarray) -> bool:
 
 def is_energy_image(grey: np.ndarray) -> bool:
     """Moving limbs leave broad areas of grey. An aligned frame is grey only along its outline."""
-    return cv2.boundingRect(grey)[3] >= 0.6 * len(grey) and _shaded_share(grey) > 0.03
+    return cv2.boundingRect(grey)[3] >= 0.6 * len(grey) and _shaded_share(grey) > 0.01
+
+
+def _is_cut_out(grey: np.ndarray) -> bool:
+    """A photograph of the walker on black: shaded within, yet with no fading towards its outline."""
+    if _shaded_share(grey) < 0.5:
+        return False
+    figure = cv2.inRange(grey, np.array(_DARK), np.array(255))
+    outline = figure - cv2.erode(figure, np.ones((3, 3), np.uint8))
+    flat = np.count_nonzero(grey > 0.9 * grey.max()) > 0.5 * cv2.countNonZero(figure)
+    return not flat and cv2.mean(grey, outline)[0] > 0.7 * cv2.mean(grey, figure)[0]
 
 
 def _grey_pixels(grey: np.ndarray) -> np.ndarray:

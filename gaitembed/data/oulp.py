@@ -6,12 +6,11 @@ from pathlib import Path
 
 from gaitembed.console import note
 from gaitembed.data.listing import contents
-from gaitembed.data.spreadsheets import read_rows
+from gaitembed.data.spreadsheets import read_table, whole_number
 from gaitembed.data.table import Walk
 from gaitembed.errors import GaitError
 
 _LIST = re.compile(r"IDList_OULP-C1V\d-A-(\d\d)_(?:Gallery|Probe)\.csv$", re.IGNORECASE)
-_NUMBER = re.compile(r"([0-9]+)(?:[.,]0+)?")
 
 
 def cut_into_views(walks: list[Walk], root: Path) -> list[Walk]:
@@ -54,10 +53,13 @@ def _find_lists(root: Path) -> list[tuple[Path, str]]:
 def read_ranges(file: Path) -> list[tuple[str, str, tuple[int, int]]]:
     """Subject, sequence, and the first and last frame."""
     ranges = []
-    for line, cells in read_rows(file, lambda cells: len(cells) > 1 and bool(_NUMBER.fullmatch(cells[0]))):
-        numbers = [int(number[1]) for cell in cells[:4] if (number := _NUMBER.fullmatch(cell))]
+    for line, cells in read_table(file, lambda cells: len(cells) > 1 and whole_number(cells[0]) is not None):
+        numbers = [number for number in map(whole_number, cells[:4]) if number is not None]
         if len(numbers) < 4 or numbers[1] > 1 or numbers[2] > numbers[3]:
-            raise GaitError(f"{file}, line {line}: expected ID, sequence (0 or 1), first frame, last frame.")
+            raise GaitError(
+                f"{file}, line {line}: found {cells[:4]}. "
+                "Write the ID, sequence (0 or 1), first frame and last frame as plain digits."
+            )
         ranges.append((f"{numbers[0]:07d}", f"{numbers[1]:02d}", (numbers[2], numbers[3])))
     if not ranges:
         raise GaitError(f"{file} has no rows of ID, sequence, first frame, last frame. Copy it again.")

@@ -2,19 +2,17 @@
 
 import os
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 
 from gaitembed.console import track
-from gaitembed.data.decoding import decode_array, decode_walk
+from gaitembed.data.decoding import decode_array, decode_walks
 from gaitembed.data.faults import Tally
 from gaitembed.data.preprocessing import Preprocessing
 from gaitembed.data.sources import open_source
 from gaitembed.data.store import store_of
 from gaitembed.data.table import Clip, Table
 from gaitembed.errors import GaitError
-from gaitembed.parallel import parallel_map
 
 
 def read_clips(table: Table, preprocessing: Preprocessing, frames: bool = True) -> Iterator[Clip]:
@@ -29,7 +27,7 @@ def read_clips(table: Table, preprocessing: Preprocessing, frames: bool = True) 
             yield store.clip(walk, frames)
         return
     tally = Tally()
-    rows = parallel_map(partial(decode_walk, preprocessing=preprocessing, frames=frames), table.walks)
+    rows = decode_walks(table.walks, preprocessing, frames)
     for decoded, walk in zip(track(rows, "Reading", len(table.walks)), table.walks, strict=True):
         tally.add(walk.path, decoded.faults)
         yield from decoded.clips

@@ -1,17 +1,16 @@
 """The lists of training and test people that come with a data set."""
 
 import json
-import re
+from itertools import takewhile
 from pathlib import Path
 
 from gaitembed.data.listing import contents
-from gaitembed.data.spreadsheets import read_rows
+from gaitembed.data.spreadsheets import read_rows, whole_number
 from gaitembed.errors import GaitError
 
 Split = tuple[frozenset[str], frozenset[str]]
 
 _LARGEST_PARTITION = 2**24
-_ID = re.compile(r"([0-9]+)(?:[.,]0+)?")
 
 
 def find_split(root: Path, layout: str, subjects: set[str]) -> Split | None:
@@ -45,22 +44,35 @@ def _read(file: Path, layout: str) -> Split | None:
 
 def read_id_list(file: Path) -> Split:
     """OU-MVLP's: prose, a header, then a training ID and a test ID on each row; either may be missing."""
-    rows = read_rows(file, lambda cells: sum(bool(_ID.fullmatch(cell)) for cell in cells) == 2)
-    if not rows:
-        raise GaitError(f"{file} has no rows of a training ID and a test ID, such as `1,2`. Copy it again.")
-    columns = [column for column, cell in enumerate(rows[0][1]) if _ID.fullmatch(cell)]
-    header = read_rows(file, lambda cells: len(cells) > columns[1] and "train" in cells[columns[1]].lower())
-    if header and "test" in header[0][1][columns[0]].lower():
-        columns.reverse()
+    rows = read_rows(file, lambda cells: len(_numbered(cells)) > 1)
+    head = list(takewhile(lambda row: not _numbered(row[1]), rows))
+    body = rows[len(head) :]
+    columns = _named_columns(head[-1][1] if head else []) or sorted(
+        {c for _, cells in body for c in _numbered(cells)}
+    )
+    if len(columns) != 2:
+        raise GaitError(f"{file} is not two columns of training and test IDs, such as `1,2`. Copy it again.")
     people: tuple[set[str], set[str]] = set(), set()
-    for line, cells in rows:
+    for line, cells in body:
         for listed, column in zip(people, columns, strict=True):
             cell = cells[column] if column < len(cells) else ""
-            if number := _ID.fullmatch(cell):
-                listed.add(number[1].zfill(5))
-            elif cell[:1].isdigit():
+            if number := whole_number(cell):
+                listed.add(f"{number:05d}")
+            elif cell.lstrip("'$+-(")[:1].isdigit():
                 raise GaitError(f"{file}, line {line}: {cell!r} is not an ID. Write it as plain digits.")
     return frozenset(people[0]), frozenset(people[1])
+
+
+def _numbered(cells: list[str]) -> list[int]:
+    return [column for column, cell in enumerate(cells) if whole_number(cell) is not None]
+
+
+def _named_columns(header: list[str]) -> list[int]:
+    """Those of training and testing, if the header names each once."""
+    columns = [
+        column for half in ("train", "test") for column, name in enumerate(header) if half in name.lower()
+    ]
+    return columns if len(set(columns)) == len(columns) == 2 else []
 
 
 def _read_partition(file: Path) -> Split | None:

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from gaitembed.console import note, track
-from gaitembed.data.decoding import Decoded, decode_walk, files_of
+from gaitembed.data.decoding import Decoded, decode_walks, files_of
 from gaitembed.data.faults import Tally
 from gaitembed.data.journal import Entry, Journal, walk_fields, walk_from
 from gaitembed.data.preprocessing import Preprocessing
@@ -159,7 +159,8 @@ def prepare(table: Table, out: Path, preprocessing: Preprocessing) -> Store:
         if origin:
             stamps = [f"{origin.fingerprint}:{walk.row}" for walk in table.walks]
         else:
-            stamps = list(track(parallel_map(_stamp, table.walks), "Checking files", len(table.walks)))
+            checked = parallel_map(_stamp, table.walks, releases_lock=True)
+            stamps = list(track(checked, "Checking files", len(table.walks)))
         entries = list(finished.entries())
         if [entry.stamp for entry in entries] == stamps and stamps and finished.table.is_file():
             draft.delete()
@@ -172,7 +173,7 @@ def prepare(table: Table, out: Path, preprocessing: Preprocessing) -> Store:
         if origin:
             decoded: Iterator[Decoded] = (Decoded([origin.clip(walk)]) for walk in fresh)
         else:
-            decoded = parallel_map(partial(decode_walk, preprocessing=preprocessing), fresh)
+            decoded = decode_walks(fresh, preprocessing)
         rows = (
             (stamp, finished.read(reusable[stamp]) if stamp in reusable else next(decoded))
             for stamp, _ in todo

@@ -1,0 +1,15 @@
+import pytest
+
+from gaitembed.parallel import parallel_map
+
+
+@pytest.mark.parametrize("count", [0, 5, 700])
+def test_results_keep_their_order(count):
+    assert list(parallel_map(abs, range(0, -count, -1))) == list(range(count))
+
+
+def test_stopping_early_is_silent(recwarn):
+    results = parallel_map(abs, range(50))
+    assert next(results) == 0
+    results.close()
+    assert not recwarn.list
