@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import torch
 from torch import Tensor, nn
@@ -90,7 +90,7 @@ def learning_rate(train: TrainSettings, step: int) -> float:
 def _optimizer(modules: nn.Module, train: TrainSettings) -> torch.optim.Optimizer:
     matrices = [parameter for parameter in modules.parameters() if parameter.ndim > 1]
     gains_and_biases = [parameter for parameter in modules.parameters() if parameter.ndim <= 1]
-    groups = [{"params": matrices}, {"params": gains_and_biases, "weight_decay": 0.0}]
+    groups: list[dict[str, Any]] = [{"params": matrices}, {"params": gains_and_biases, "weight_decay": 0.0}]
     return torch.optim.AdamW(groups, train.learning_rate, weight_decay=train.weight_decay, fused=True)
 
 

@@ -45,7 +45,10 @@ def merge_people(groups: Iterable[People]) -> tuple[People, ...]:
 @torch.no_grad()
 def branch_sizes(model: Model) -> list[int]:
     blank = torch.zeros(1, model.config.window, *model.preprocessing.shape, device=model.device)
-    return [vectors.shape[1] for vectors in model.eval().branches(blank[:, :1], blank)]
+    try:
+        return [vectors.shape[1] for vectors in model.eval().branches(blank[:, :1], blank)]
+    except RuntimeError as error:
+        raise GaitError(f"the model fails on a blank walk: {error}. Check model.networks.") from error
 
 
 def _new(recipe: Recipe) -> ModelConfig:

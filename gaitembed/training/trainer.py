@@ -83,7 +83,12 @@ def _train(recipe: Recipe, parents: Sequence[Model], run: Run, device: torch.dev
         else:
             networks = " + ".join(branch.backbone for branch in model.config.branches)
             note(f"Model: {networks} ({model.preprocessing}). Data: {store.path}. Device: {model.device}.")
-            _learn(model, store, protocol, settings, run)
+            try:
+                _learn(model, store, protocol, settings, run)
+            except torch.OutOfMemoryError as error:
+                raise GaitError(
+                    f"{model.device} ran out of memory. Lower batch.people or batch.walks with --set."
+                ) from error
             save(model, run.model)
             run.checkpoint.unlink(missing_ok=True)
         run.mark_latest()

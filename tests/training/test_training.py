@@ -186,11 +186,13 @@ def test_a_conflict_with_the_starting_model_is_refused(train_tiny, override):
         ("augment.half_rate=0.5", "augment.half_rate has no effect"),
         ("model.networks.gei_cnn.widht=8", "model.networks.gei_cnn.width"),
         ("model.networks.gei_cnn.attention=no", "true or false"),
+        ("model.networks.gei_cnn.width=0", "Check model.networks"),
         ("model.networks.gei_cnn=false", "names no model"),
         ("model.start_from=runs/absent", "no model at"),
         ("train.freeze_batch_norm=true", "no batch-norm statistics"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:Initializing zero-element")
 def test_model_mistakes_are_named(train_tiny, override, message):
     with pytest.raises(GaitError, match=message):
         train_tiny(override)
