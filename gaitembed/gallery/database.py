@@ -123,10 +123,14 @@ class Database:
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:
-        with self._connected() as connection, connection:
-            # The read takes the lock at once, so all waiting happens here.
-            self._in_turn(connection, begin, "PRAGMA schema_version")
-            yield connection
+        with self._connected() as connection:
+            if connection.in_transaction:  # a read within a read
+                yield connection
+                return
+            with connection:
+                # The pragma takes the lock at once, so all waiting happens here.
+                self._in_turn(connection, begin, "PRAGMA schema_version")
+                yield connection
 
     @contextmanager
     def _connected(self) -> Iterator[sqlite3.Connection]:
@@ -134,6 +138,8 @@ class Database:
             try:
                 self._connection = self._connection or self._connect()
                 yield self._connection
+            except sqlite3.ProgrammingError:  # the caller's fault, not the file's
+                raise
             except sqlite3.DatabaseError as error:
                 raise self._explain(error) from error
             except UnicodeEncodeError as error:

@@ -8,10 +8,11 @@ from pathlib import Path
 from gaitembed.data.table import Clip, Walk
 from gaitembed.gallery import cache
 from gaitembed.gallery.database import Database
+from gaitembed.gallery.erasure import finish_erasing
 from gaitembed.gallery.held_model import HeldModel
 from gaitembed.gallery.inputs import Input, embed
 from gaitembed.gallery.results import Added
-from gaitembed.gallery.store import Entry, Store, check_one_name
+from gaitembed.gallery.store import Entry, Store, check_one_name, digest
 
 # Up to this many are added all together or not at all. A longer job that is stopped keeps whole batches.
 _WALKS_PER_TRANSACTION = 10_000
@@ -26,7 +27,9 @@ class Enrolment:
     def run(self, inputs: Sequence[Input]) -> Added:
         entries = chain.from_iterable(map(self._new_entries, inputs))
         while (batch := list(islice(entries, _WALKS_PER_TRANSACTION))) or self._moved:
+            _check_one_name_each(batch)
             self._write(batch)
+            finish_erasing(self._database)
         return Added(new=self._added, held_already=self._read - self._added)
 
     def _new_entries(self, given: Input) -> Iterator[Entry]:
@@ -59,6 +62,13 @@ class Enrolment:
             if added := sum(map(store.insert, entries)):
                 cache.refresh(store)
         self._added += added
+
+
+def _check_one_name_each(entries: list[Entry]) -> None:
+    """Before the write, which would leave a new gallery's file behind, empty."""
+    seen: dict[bytes, Walk] = {}
+    for entry in entries:
+        check_one_name(entry.walk, seen.setdefault(digest(entry.energy), entry.walk))
 
 
 def _has_file(walk: Walk) -> bool:

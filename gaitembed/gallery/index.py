@@ -3,6 +3,7 @@
 faiss is imported where it is used: on macOS, its OpenMP runtime and torch's can crash one process.
 """
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,7 +16,7 @@ LARGEST_EXACT = 20_000
 _REDUCED_DIMENSIONS = 128
 _CODE_BITS = 4  # what fast-scan needs: a table of 16 distances fits one SIMD register
 _TRAINING_WALKS_PER_LIST = 48
-_LISTS_PROBED = 16
+_CODES_SCANNED = 150_000  # for one query, whatever the gallery's size
 _LARGEST_GPU_SHORTLIST = 2048
 _CHUNK = 16_384
 
@@ -66,7 +67,7 @@ class Codes:
         import faiss
 
         ids = store.rows().ids
-        lists = max(1, min(round(2 * len(ids) ** 0.5), len(ids) // _TRAINING_WALKS_PER_LIST))
+        lists = max(1, min(round(len(ids) ** 0.5), len(ids) // _TRAINING_WALKS_PER_LIST))
         count = min(len(ids), lists * _TRAINING_WALKS_PER_LIST)
         sample = store.vectors(np.sort(np.random.default_rng(0).choice(ids, count, replace=False)))
         projection = _principal_axes(sample)
@@ -110,7 +111,7 @@ class Codes:
 
 
 class ApproximateIndex:
-    depth = 48
+    depth = 32
     """Walks to measure exactly, since the codes give only a rough order."""
 
     def __init__(self, store: Store, codes: Codes) -> None:
@@ -124,8 +125,8 @@ class ApproximateIndex:
 
         A longer list looks into more inverted lists, and the longest into all.
         """
-        lists = self._index.nlist
-        self._index.nprobe = min(lists, _LISTS_PROBED + 8 * lists * length // len(self.rows.ids))
+        share = min(1, (_CODES_SCANNED + 8 * length) / len(self.rows.ids))
+        self._index.nprobe = math.ceil(share * self._index.nlist)
         return self._index.search(queries @ self._projection, length)[1]
 
     def vectors(self, positions: np.ndarray) -> np.ndarray:

@@ -49,9 +49,10 @@ def digest(energy: np.ndarray) -> bytes:
 def check_one_name(walk: Walk, earlier: Walk) -> None:
     """For two walks with the same digest."""
     if walk.subject != earlier.subject:
+        this, that = (f"{one.path or 'an array'} (as {one.subject!r})" for one in (walk, earlier))
         raise GaitError(
-            f"{walk.path} (as {walk.subject!r}) is the same walk as {earlier.path} "
-            f"(as {earlier.subject!r}). A walk has one name: correct the label, or remove the wrong person."
+            f"{this} is the same walk as {that}. A walk has one name: correct the label, or remove the "
+            "wrong person."
         )
 
 

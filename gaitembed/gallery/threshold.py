@@ -1,6 +1,7 @@
 """How near a stranger comes, learnt from the gallery: each person is a stranger to all the others."""
 
 import math
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -80,7 +81,8 @@ class Calibration:
         *tail, edge = logs.argsort()[: round(stand_ins * min(1, _TAIL * rate)) + 1]
         spread = (logs[edge] - logs[tail]).mean()
         owners = self.people.repeat(self.others.shape[1])
-        pairs = len(set(map(frozenset, zip(owners[tail], self.others.ravel()[tail], strict=True))))
+        seen = Counter(map(frozenset, zip(owners[tail], self.others.ravel()[tail], strict=True)))
+        pairs = len(tail) ** 2 / sum(times**2 for times in seen.values())  # Kish's effective number
         # A stranger meets one more person than a stand-in does.
         expected_in_tail = len(tail) / stand_ins * people / (people - 1)
         return math.exp(logs[edge] - spread * pairs * ((expected_in_tail / rate) ** (1 / pairs) - 1))

@@ -1,0 +1,136 @@
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from gaitembed import GaitError, Gallery
+from gaitembed.gallery import index
+from gaitembed.gallery.database import Database
+
+NAMES = st.sampled_from("abcdefghij")
+STEPS = st.lists(
+    st.tuples(st.sampled_from(["add", "add", "add", "remove", "reopen"]), NAMES, st.integers(1, 14)),
+    min_size=4,
+    max_size=10,
+)
+
+
+def brute_force(crowd, enrolled, query):
+    distances = {
+        name: min(np.linalg.norm(crowd.vector(image) - crowd.vector(query)) for image in images)
+        for name, images in enrolled.items()
+    }
+    return sorted(distances.items(), key=lambda item: item[1])
+
+
+def assert_ranked_as(result, expected):
+    assert [match.subject for match in result.matches] == [name for name, _ in expected]
+    assert [match.distance for match in result.matches] == pytest.approx([d for _, d in expected], abs=1e-5)
+
+
+@settings(max_examples=12, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(steps=STEPS)
+def test_any_run_of_changes_ranks_as_brute_force(model, new_crowd, index_kind, steps):
+    crowd = new_crowd()
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "g")
+        gallery, enrolled = Gallery(path, model), {"first": crowd.walks("first", 10)}
+        gallery.add(enrolled["first"], "first")
+        for action, name, count in steps:
+            if action == "add":
+                images = crowd.walks(name, count)
+                assert gallery.add(images, name).new == count
+                enrolled.setdefault(name, []).extend(images)
+            elif action == "remove" and name in enrolled:
+                assert gallery.remove(name) == len(enrolled.pop(name))
+            elif action == "reopen":
+                gallery.close()
+                gallery = Gallery(path)
+            (query,) = crowd.walks(name)
+            (result,) = gallery.search(query, k=count)
+            expected = brute_force(crowd, enrolled, query)[:count]
+            size = sum(map(len, enrolled.values()))
+            assert gallery.info()["index"] == (index_kind if size > 16 else "exact")
+            if index_kind == "exact" or size <= index.ApproximateIndex.depth:  # all its walks are measured
+                assert_ranked_as(result, expected)
+            assert len({match.subject for match in result.matches}) == len(expected)
+            assert (result.matches[0].subject, result.matches[0].distance) == pytest.approx(
+                expected[0], abs=1e-5
+            )
+            for match in result.matches:
+                vector = crowd.vector(gallery.energy(match.walk_id))
+                assert match.distance == pytest.approx(np.linalg.norm(vector - crowd.vector(query)), abs=1e-5)
+        gallery.close()
+
+
+def test_k_beyond_the_gallery_lists_everyone_once(gallery, crowd, index_kind):
+    enrolled = {name: crowd.walks(name, 7) for name in "abc"}
+    for name, images in enrolled.items():
+        gallery.add(images, name)
+    (query,) = crowd.walks("b")
+    assert_ranked_as(gallery.search(query, k=10**9)[0], brute_force(crowd, enrolled, query))
+
+
+def test_one_persons_many_walks_do_not_crowd_out_the_others(gallery, crowd, index_kind):
+    for name in "abcd":
+        gallery.add(crowd.walks(name), name)
+    gallery.add(crowd.walks("regular", 1200), "regular")
+    (result,) = gallery.search(crowd.walks("regular"))
+    assert gallery.info()["index"] == index_kind
+    assert result.matches[0].subject == "regular"
+    assert sorted(match.subject for match in result.matches[1:]) == list("abcd")
+
+
+def test_an_enrolled_walk_is_at_distance_zero_even_in_a_batch(gallery, crowd, index_kind):
+    images = crowd.walks("a", 40)
+    gallery.add(images, "a")
+    assert [result.matches[0].distance for result in gallery.search(images)] == [0] * 40
+
+
+def test_a_narrowed_search_sees_only_that_part(gallery, crowd, index_kind):
+    enrolled = {name: crowd.walks(name, 20) for name in ("a", "b' OR 1=1 --")}
+    for name, images in enrolled.items():
+        gallery.add(images, name)
+    (query,) = crowd.walks("a")
+    for name, images in enrolled.items():
+        (result,) = gallery.search(query, where={"subject": name})
+        assert_ranked_as(result, brute_force(crowd, {name: images}, query))
+    with pytest.raises(GaitError, match=r"no enrolled walk has sight='x'.*subject"):
+        gallery.search(query, where={"sight": "x"})
+
+
+@pytest.mark.parametrize("harm", ["DELETE FROM cache", "UPDATE cache SET content = x'0102'"])
+def test_the_cache_can_be_lost(gallery, crowd, index_kind, harm):
+    for name in "abcdefghi":
+        gallery.add(crowd.walks(name, 3), name)
+    query = crowd.walks("c")
+    before = gallery.search(query, k=1)
+    with Database(gallery.path).writing() as connection:
+        connection.execute(harm)
+    assert gallery.search(query, k=1) == before
+    assert before[0].identity == "c"
+
+
+def test_an_open_gallery_sees_what_another_has_changed(gallery, crowd):
+    gallery.add(crowd.walks("a"), "a")
+    query = crowd.walks("b")
+    assert gallery.search(query)[0].matches[0].subject == "a"
+    with Gallery(gallery.path) as other:
+        other.add(crowd.walks("b"), "b")
+        other.remove("a")
+    assert [match.subject for match in gallery.search(query)[0].matches] == ["b"]
+
+
+def test_scanning_a_part_of_the_codes_finds_the_top_match_and_k_people(gallery, crowd, monkeypatch):
+    monkeypatch.setattr(index, "LARGEST_EXACT", 100)
+    monkeypatch.setattr(index, "_CODES_SCANNED", 1)
+    enrolled = {str(name): crowd.walks(name, 150) for name in range(16)}
+    for name, images in enrolled.items():
+        gallery.add(images, name)
+    queries = [image for name in range(16) for image in crowd.walks(name)]
+    for query, result in zip(queries, gallery.search(queries, k=16), strict=True):
+        assert result.matches[0].subject == brute_force(crowd, enrolled, query)[0][0]
+        assert {match.subject for match in result.matches} == set(enrolled)
