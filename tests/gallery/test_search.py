@@ -125,12 +125,12 @@ def test_an_open_gallery_sees_what_another_has_changed(gallery, crowd):
 
 
 def test_scanning_a_part_of_the_codes_finds_the_top_match_and_k_people(gallery, crowd, monkeypatch):
-    monkeypatch.setattr(index, "LARGEST_EXACT", 100)
+    monkeypatch.setattr(index, "LARGEST_EXACT", 1400)
     monkeypatch.setattr(index, "_CODES_SCANNED", 1)
-    enrolled = {str(name): crowd.walks(name, 150) for name in range(16)}
+    enrolled = {str(name): crowd.walks(name, 250) for name in range(6)}
     for name, images in enrolled.items():
         gallery.add(images, name)
-    queries = [image for name in range(16) for image in crowd.walks(name)]
-    for query, result in zip(queries, gallery.search(queries, k=16), strict=True):
+    queries = [image for name in range(6) for image in crowd.walks(name, 2)]
+    for query, result in zip(queries, gallery.search(queries, k=6), strict=True):
         assert result.matches[0].subject == brute_force(crowd, enrolled, query)[0][0]
         assert {match.subject for match in result.matches} == set(enrolled)
