@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: install test lint
+.PHONY: install test lint demo bundled
 
 install: $(READY)
 
@@ -20,3 +20,15 @@ lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+demo: $(READY)
+	$(BIN)/gaitembed synth --out runs/demo-people --people 300 --layout oumvlp --views 0,30,60,90
+	$(BIN)/gaitembed train recipes/demo.toml
+	$(BIN)/gaitembed index
+	$(BIN)/gaitembed search
+	@echo; echo "The same test people by their plain gait energy images, for comparison:"
+	$(BIN)/gaitembed eval runs/demo-people --protocol oumvlp-4view --model gei
+
+bundled: $(READY)
+	$(BIN)/gaitembed train recipes/bundled.toml
+	install -m 644 runs/bundled/model.safetensors gaitembed/models/bundled.safetensors
