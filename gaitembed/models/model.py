@@ -110,14 +110,15 @@ class Model(nn.Module):
                 f"{alone.walk.path} is an energy image, but this model reads silhouette sequences. "
                 "Give it the frames, or use a model with a GEI network."
             )
-        was_training = self.training
+        modes = {module: module.training for module in self.modules()}  # batch norm may be frozen
         self.eval()
         try:
             return [
                 self._embed_branch(*branch, clips) for branch in zip(self.networks, self.takes, strict=True)
             ]
         finally:
-            self.train(was_training)
+            for module, training in modes.items():
+                module.training = training
 
     def _embed_branch(self, network: nn.Module, takes: str, clips: Sequence[Clip]) -> Tensor:
         """Every input has one shape and belongs to one walk, so no vector depends on its batch."""

@@ -40,7 +40,7 @@ def dress(body: Body, hair_seed: int, random: np.random.Generator, coat: bool = 
     hip, knee = body.joints[[sk.HIPS[0], sk.KNEES[0]], 2]
     coat = coat or random.random() < 0.06
     jacket = coat or random.random() < 0.55
-    ease = random.uniform(0.008, 0.024) if jacket else random.uniform(0.002, 0.012)
+    ease = random.uniform(0.008, 0.024) + 0.007 * coat if jacket else random.uniform(0.002, 0.012)
     hem = random.uniform(knee, hip - 0.1) if coat else hip + random.normal(-0.025 if jacket else 0.005, 0.033)
     skirt = body.female and random.random() < 0.18
 

@@ -66,7 +66,6 @@ def fit(
             if validation and validating:
                 metrics["validation_rank1"] = validation.rank1(model)
                 state.keep_if_best(metrics["validation_rank1"])
-                _enter_training_mode(model, train)
             monitor.write(metrics)
             if saving:
                 state.save(run.checkpoint)

@@ -63,7 +63,8 @@ def read_recipe(name: Place, overrides: Sequence[str] = (), data: Place | None =
         layers.append({"data": {"source": os.fspath(data)}})
     merged = reduce(_merge, layers, {"losses": DEFAULT_LOSSES})
     stated = {key: index for index, layer in enumerate(layers) for key in flatten(layer)}
-    stated = {key: index for key, index in stated.items() if _holds(merged, key)}
+    # What a later layer removed is no longer stated, but the removal is: it can leave other keys unread.
+    stated = {key: i for key, i in stated.items() if _holds(merged, key) or flatten(layers[i])[key] is False}
     recipe = Recipe(path, parse(Settings, _one_source(merged, stated)), stated)
     settings = recipe.settings
     if settings.data.simulate:
