@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import chain
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,9 @@ from gaitembed.data.listing import IMAGES, PICKLES, VIDEOS, contents, frame_numb
 from gaitembed.data.pickles import read_pickle, silhouettes_among
 from gaitembed.data.preprocessing import Preprocessing
 from gaitembed.data.table import Clip, Walk
+from gaitembed.data.video.extraction import Extraction
+from gaitembed.data.video.labels import label, was_found
+from gaitembed.data.video.recording import are_photographs, is_video, photograph_frames, video_frames
 from gaitembed.parallel import parallel_map
 
 
@@ -33,7 +36,7 @@ def files_of(walk: Walk) -> list[str]:
         return [walk.path]
     files = contents(walk.path)[1]
     frames = frames_among(files)
-    if walk.span:
+    if walk.span and not was_found(walk):
         return [frame for frame in frames if walk.span[0] <= frame_number(frame) <= walk.span[1]]
     pickles = [file for file in files if is_a(file, PICKLES)]
     if pickles and len(frames) < 2:
@@ -41,36 +44,59 @@ def files_of(walk: Walk) -> list[str]:
     return frames or [file for file in files if is_a(file, VIDEOS)]
 
 
+def is_recording(walk: Walk) -> bool:
+    """Is it a video, or a folder of photographs?"""
+    files = files_of(walk) if walk.path else []
+    return is_video(files) or are_photographs(files)
+
+
 def decode_walks(
     walks: Sequence[Walk], preprocessing: Preprocessing, frames: bool = True
 ) -> Iterator[Decoded]:
     """In order, on all cores."""
-    decode = partial(decode_walk, preprocessing=preprocessing, frames=frames)
-    return parallel_map(decode, walks, releases_lock=True)
+    # A gallery lists each walk of a recording, which is read once for them all.
+    groups = [
+        list(rows) for _, rows in groupby(walks, lambda walk: walk.path if was_found(walk) else object())
+    ]
+    decode = partial(_decode_rows, preprocessing=preprocessing, frames=frames)
+    for decoded in parallel_map(decode, groups, releases_lock=True):
+        yield from decoded
 
 
-def decode_walk(walk: Walk, preprocessing: Preprocessing, frames: bool) -> Decoded:
-    decoded = _attempt(lambda found: _from_files(walk, preprocessing, found), frames)
-    if decoded.faults.reason == faults.UNDECODABLE and not decoded.faults.undecodable:
-        decoded.faults.undecodable.append(walk.path)
-    return decoded
+def _decode_rows(rows: Sequence[Walk], preprocessing: Preprocessing, frames: bool) -> list[Decoded]:
+    """Rows of one path."""
+    whole = _attempt(lambda found: _from_files(rows[0], preprocessing, found, frames), frames)
+    if whole.faults.reason == faults.UNDECODABLE and not whole.faults.undecodable:
+        whole.faults.undecodable.append(rows[0].path)
+    if not whole.clips or whole.clips[0].walk.path:
+        return [whole] * len(rows)
+    return [
+        _attempt(partial(_labelled, row, whole.clips), frames, Faults() if place else whole.faults)
+        for place, row in enumerate(rows)
+    ]
+
+
+def _labelled(row: Walk, clips: Sequence[Clip], found: Faults) -> list[Clip]:
+    walks = label(row, [clip.walk for clip in clips])
+    found.unnamed = any(walk.subject != row.subject for walk in walks.values())
+    return [replace(clips[place], walk=walk) for place, walk in walks.items()]
 
 
 def decode_array(array: Any, preprocessing: Preprocessing, frames: bool = True) -> Decoded:
     """Masks (time, height, width), a list of masks, or one energy image."""
-    return _attempt(lambda found: _from_array(array, preprocessing, found), frames)
+    return _attempt(lambda found: [_from_array(array, preprocessing, found)], frames)
 
 
-def _attempt(read: Callable[[Faults], Clip], frames: bool) -> Decoded:
-    found = Faults()
+def _attempt(read: Callable[[Faults], list[Clip]], frames: bool, found: Faults | None = None) -> Decoded:
+    found = found or Faults()
     try:
-        clip = read(found)
+        clips = read(found)
     except Unusable as fault:
         return Decoded([], replace(found, reason=fault.reason, detail=fault.detail))
-    return Decoded([clip if frames else replace(clip, frames=None)], found)
+    return Decoded([clip if frames else replace(clip, frames=None) for clip in clips], found)
 
 
-def _from_files(walk: Walk, preprocessing: Preprocessing, found: Faults) -> Clip:
+def _from_files(walk: Walk, preprocessing: Preprocessing, found: Faults, frames: bool) -> list[Clip]:
     if not walk.path or not Path(walk.path).exists():
         raise Unusable(faults.NO_FRAMES, "it does not exist")
     try:
@@ -79,8 +105,15 @@ def _from_files(walk: Walk, preprocessing: Preprocessing, found: Faults) -> Clip
         raise Unusable(faults.UNDECODABLE, str(error.strerror)) from error
     if not files:
         raise Unusable(faults.NO_FRAMES)
-    if is_a(files[0], VIDEOS):
-        raise Unusable(faults.VIDEO)
+    if is_video(files) and len(files) > 1:
+        raise Unusable(faults.SEVERAL_VIDEOS)
+    if is_video(files) or are_photographs(files):
+        recording = video_frames(files[0]) if is_video(files) else photograph_frames(files, found)
+        return [each.clip for each in Extraction(preprocessing, frames).run(recording, found)]
+    return [_from_masks(walk, files, preprocessing, found)]
+
+
+def _from_masks(walk: Walk, files: list[str], preprocessing: Preprocessing, found: Faults) -> Clip:
     if is_a(files[0], PICKLES):
         return _from_frames(walk, read_pickle(files[0]), masks.as_mask, preprocessing, found)
     if not is_a(files[0], IMAGES):

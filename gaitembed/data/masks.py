@@ -31,6 +31,11 @@ def read_grey(path: str) -> np.ndarray:
     return as_grey(_decode(path)[0])
 
 
+def read_photograph(path: str) -> np.ndarray:
+    """(height, width, 3) uint8, turned upright as its camera recorded."""
+    return _decode(path, cv2.IMREAD_COLOR)[0]
+
+
 def as_mask(image: np.ndarray) -> np.ndarray:
     """One frame."""
     return np.ascontiguousarray(image) if _is_clean(image) else as_grey(image)
@@ -40,7 +45,7 @@ def as_grey(image: np.ndarray) -> np.ndarray:
     """(height, width[, channels]) of any number type -> (height, width) uint8, black at the border."""
     if image.ndim not in (2, 3) or image.dtype.kind not in "buif" or not image.size:
         raise Unusable(faults.NOT_A_MASK, f"found {image.dtype} shaped {image.shape}")
-    _check_size(*image.shape[:2])
+    check_size(*image.shape[:2])
     grey = _to_8_bits(_one_channel(image) if image.ndim == 3 else image)
     border = np.concatenate([grey[0], grey[-1], grey[:, 0], grey[:, -1]])
     if np.mean(border > 255 - _FLAT) > 0.6:
@@ -118,15 +123,15 @@ def _to_8_bits(image: np.ndarray) -> np.ndarray:
     return (image.astype(np.float32) * (255 / white)).round().astype(np.uint8, order="C")
 
 
-def _decode(path: str) -> tuple[np.ndarray, bool]:
+def _decode(path: str, mode: int = cv2.IMREAD_UNCHANGED) -> tuple[np.ndarray, bool]:
     """The pixels, and whether the format is lossy."""
     try:
         file = Path(path)
         if file.stat().st_size > _LARGEST_FILE:
             raise Unusable(faults.TOO_LARGE)
         content = file.read_bytes()
-        _check_size(*_declared_size(content, path))
-        image = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED)
+        check_size(*_declared_size(content, path))
+        image = cv2.imdecode(np.frombuffer(content, np.uint8), mode)
     except (OSError, ValueError, struct.error, cv2.error) as error:
         raise Unusable(faults.UNDECODABLE) from error
     if image is None:
@@ -151,6 +156,6 @@ def _declared_size(content: bytes, path: str) -> tuple[int, ...]:
     raise Unusable(faults.UNDECODABLE if known else faults.OTHER_FORMAT)
 
 
-def _check_size(height: int, width: int) -> None:
+def check_size(height: int, width: int) -> None:
     if height * width > faults.MOST_PIXELS:
         raise Unusable(faults.TOO_LARGE, f"found {height} x {width}")

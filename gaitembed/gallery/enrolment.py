@@ -11,6 +11,7 @@ from gaitembed.gallery.database import Database
 from gaitembed.gallery.erasure import finish_erasing
 from gaitembed.gallery.held_model import HeldModel
 from gaitembed.gallery.inputs import Input, embed
+from gaitembed.gallery.picking import pick_needed
 from gaitembed.gallery.results import Added
 from gaitembed.gallery.store import Entry, Store, check_one_name, digest
 
@@ -23,6 +24,7 @@ class Enrolment:
         self._database, self._held = database, held
         self._read = self._added = 0
         self._moved: list[Clip] = []
+        self._unpicked: list[Walk] = []
 
     def run(self, inputs: Sequence[Input]) -> Added:
         entries = chain.from_iterable(map(self._new_entries, inputs))
@@ -30,13 +32,22 @@ class Enrolment:
             _check_one_name_each(batch)
             self._write(batch)
             finish_erasing(self._database)
+        if self._unpicked:
+            raise pick_needed(self._unpicked, self._added)
         return Added(new=self._added, held_already=self._read - self._added)
 
     def _new_entries(self, given: Input) -> Iterator[Entry]:
         model, trained_on = self._held.model, self._held.trained_on(given.table)
-        for clip, vector, partial in embed(model, filter(self._is_new, given.clips(model))):
+        clips = filter(self._is_new, filter(self._is_named, given.clips(model)))
+        for clip, vector, partial in embed(model, clips):
             walk = clip.walk
             yield Entry(walk, given.table.layout, clip.energy, vector, partial, trained_on[walk.subject])
+
+    def _is_named(self, clip: Clip) -> bool:
+        """The reader takes the name off the walks of a recording that shows several people."""
+        if not clip.walk.subject:
+            self._unpicked.append(clip.walk)
+        return bool(clip.walk.subject)
 
     def _is_new(self, clip: Clip) -> bool:
         """Saves embedding what is there. The write checks again, for another process may add it meanwhile."""

@@ -11,7 +11,9 @@ import numpy as np
 
 from gaitembed.data.reader import clips_of, read_clips
 from gaitembed.data.table import Clip, Table, Walk
+from gaitembed.data.video.labels import has_company
 from gaitembed.errors import GaitError
+from gaitembed.gallery.picking import pick_needed
 from gaitembed.gallery.sources import open_table
 
 if TYPE_CHECKING:
@@ -35,9 +37,13 @@ class Input:
         clips = clips_of(self.array, model.preprocessing, model.needs_frames)
         return (replace(clip, walk=self.table.walks[0]) for clip in clips)
 
-    def named(self, subject: str | None) -> "Input":
+    def named(self, subject: str | None, picked: bool = False) -> "Input":
         """Every walk under `subject`, or else under the name that it came with."""
         table = self.table
+        if not picked and (
+            unpicked := [walk for walk in table.walks if has_company(walk) and not walk.subject]
+        ):
+            raise pick_needed(unpicked)
         if subject is None:
             if nameless := next((walk for walk in table.walks if not walk.subject), None):
                 raise GaitError(

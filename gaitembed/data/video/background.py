@@ -1,0 +1,152 @@
+"""The empty scene behind each frame, from the seconds before and after it.
+
+Looking ahead is what lets someone be in view from the first frame.
+"""
+
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from gaitembed.data.video.camera import Shot, between, displacement, rescaled, warp
+
+_SERVES = 2.0  # seconds for which one background is used
+_REACH = 3.0  # seconds before and after those from which it is made
+_SAMPLE_INTERVAL = 0.55
+_MOTION_LAG = 4  # frames
+_MOTION_LEVEL = 20  # grey levels
+_FASTEST_DRIFT = 0.05  # picture widths a second; a camera that is faster is panning or zooming
+
+
+@dataclass(frozen=True, slots=True)
+class Background:
+    image: np.ndarray
+    small: np.ndarray
+    unrest: np.ndarray
+    """How far each pixel of `small` usually strays: noise, leaves, a flickering screen."""
+    pose: np.ndarray
+
+
+@dataclass(frozen=True, slots=True)
+class _Sample:
+    shot: Shot
+    calm: np.ndarray
+    """The size of `shot.small`: 255 where nothing moves."""
+
+
+def with_backgrounds(shots: Iterable[Shot]) -> Iterator[tuple[Shot, Background | None]]:
+    """None while the camera moves. Only a few seconds of frames are held."""
+    background = None
+    for block, samples in _blocks(shots):
+        first, last = block[0], block[-1]
+        shape, seconds = first.frame.image.shape, max(last.frame.time - first.frame.time, 1)
+        if displacement(between(first.pose, last.pose), shape) > _FASTEST_DRIFT * max(shape) * seconds:
+            background = None
+        else:
+            background = _estimate(block[len(block) // 2], samples, background)
+        yield from ((shot, background) for shot in block)
+
+
+def exposure(image: np.ndarray, reference: np.ndarray) -> np.ndarray:
+    """(3,): what `image` must be multiplied by to be as bright as `reference`. Both are small."""
+    ratios = (reference[::5, ::5] + np.float32(4)) / (image[::5, ::5] + np.float32(4))
+    return np.median(ratios.reshape(-1, 3), axis=0)
+
+
+def brightened(image: np.ndarray, gain: np.ndarray) -> np.ndarray:
+    return image if np.abs(gain - 1).max() < 0.004 else cv2.transform(image, np.diag(gain))
+
+
+def difference(image: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """In the channel where it is greatest."""
+    blue, green, red = cv2.split(cv2.absdiff(image, other))
+    return cv2.max(cv2.max(blue, green), red)
+
+
+def small_motion(source: np.ndarray, shot: Shot) -> np.ndarray:
+    """From a pose to this shot's, for small images."""
+    return rescaled(between(source, shot.pose), shot.small.shape[1] / shot.frame.image.shape[1])
+
+
+def _blocks(shots: Iterable[Shot]) -> Iterator[tuple[list[Shot], list[_Sample]]]:
+    waiting, samples = deque[Shot](), deque[_Sample]()
+
+    def next_block() -> tuple[list[Shot], list[_Sample]]:
+        start = waiting[0].frame.time
+        while len(samples) > (_SERVES + 2 * _REACH) / _SAMPLE_INTERVAL + 1:
+            samples.popleft()
+        count = sum(shot.frame.time < start + _SERVES for shot in waiting)
+        return [waiting.popleft() for _ in range(count)], list(samples)
+
+    for shot in shots:
+        waiting.append(shot)
+        if len(waiting) > _MOTION_LAG:
+            earlier = waiting[-1 - _MOTION_LAG]
+            if not samples or earlier.frame.time - samples[-1].shot.frame.time >= _SAMPLE_INTERVAL:
+                samples.append(_Sample(earlier, _calm(earlier, shot)))
+        if shot.frame.time - waiting[0].frame.time >= _SERVES + _REACH:
+            yield next_block()
+    if len(waiting) > _MOTION_LAG:  # in a short clip, the last frame may be the only one to show some ground
+        samples.append(_Sample(waiting[-1], _calm(waiting[-1], waiting[-1 - _MOTION_LAG])))
+    while waiting:
+        yield next_block()
+
+
+def _calm(shot: Shot, other: Shot) -> np.ndarray:
+    """Whatever moves is blocked out whole, since plain clothes change only at their edges."""
+    seen = warp(other.small, small_motion(other.pose, shot))
+    change = cv2.blur(difference(brightened(seen, exposure(seen, shot.small)), shot.small), (3, 3))
+    reach = len(change) // 24 | 1
+    moving = cv2.dilate((change > _MOTION_LEVEL).astype(np.uint8), np.ones((2 * reach + 1, reach), np.uint8))
+    calm = np.full(change.shape, 255, np.uint8)
+    for outline in cv2.findContours(moving, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+        cv2.fillConvexPoly(calm, cv2.convexHull(outline), 0)
+    return calm
+
+
+def _estimate(middle: Shot, samples: Sequence[_Sample], last: Background | None) -> Background:
+    """The median of what was calm. Where nothing was, as behind someone who nears, the last one holds."""
+    size, small_size = middle.frame.image.shape[1::-1], middle.small.shape[1::-1]
+
+    def as_middle(image: np.ndarray, small: np.ndarray, pose: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        small = warp(small, small_motion(pose, middle))
+        gain = exposure(small, middle.small)
+        return brightened(warp(image, between(pose, middle.pose)), gain), brightened(small, gain)
+
+    images, smalls, calms = [], [], []
+    for sample in samples or [_Sample(middle, np.zeros(small_size[::-1], np.uint8))]:
+        shot = sample.shot
+        image, small = as_middle(shot.frame.image, shot.small, shot.pose)
+        calm = warp(sample.calm, small_motion(shot.pose, middle), cv2.BORDER_CONSTANT)
+        images.append(image)
+        smalls.append(small)
+        calms.append(cv2.resize(cv2.inRange(calm, 250, 255), size, interpolation=cv2.INTER_NEAREST))
+    fallback = as_middle(last.image, last.small, last.pose)[0] if last else _sorted(images)[len(images) // 2]
+    image = _median_where(images, calms, fallback)
+    small = cv2.resize(image, small_size, interpolation=cv2.INTER_AREA)
+    strays = _sorted([cv2.blur(difference(other, small), (3, 3)) for other in smalls])
+    return Background(image, small, strays[len(strays) // 3], middle.pose)
+
+
+def _median_where(images: list[np.ndarray], masks: list[np.ndarray], fallback: np.ndarray) -> np.ndarray:
+    ranked = _sorted(
+        [cv2.copyTo(image, mask, np.full_like(image, 255)) for image, mask in zip(images, masks, strict=True)]
+    )
+    counts = sum(mask & 1 for mask in masks)
+    median = fallback.copy()
+    for count in range(1, len(images) + 1):
+        if (chosen := np.equal(counts, count)).any():
+            middle = cv2.addWeighted(ranked[(count - 1) // 2], 0.5, ranked[count // 2], 0.5, 0)
+            cv2.copyTo(middle, chosen.view(np.uint8), median)
+    return median
+
+
+def _sorted(images: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """Pixel by pixel. Exchanges between whole images are many times faster than `np.sort`."""
+    ranked = list(images)
+    for sweep in range(len(ranked)):
+        for i in range(sweep % 2, len(ranked) - 1, 2):
+            ranked[i], ranked[i + 1] = cv2.min(ranked[i], ranked[i + 1]), cv2.max(ranked[i], ranked[i + 1])
+    return ranked

@@ -1,0 +1,118 @@
+"""From a track's figures to straight stretches of walking, and from a stretch to masks."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from itertools import compress
+
+import cv2
+import numpy as np
+
+from gaitembed.data.alignment import CUT
+from gaitembed.data.faults import LEAST_FRAMES
+from gaitembed.data.video.boxes import Box
+from gaitembed.data.video.figures import Figure
+
+MISSHAPEN = "not shaped like one person"
+NOT_WALKING = "standing, turning or only briefly in view"
+
+_LEAST_SECONDS = 0.7  # more than a step
+_LONGEST_GAP = 0.5
+_LEAST_SPEED = 0.15  # heights a second; a stroll seen from the side is 0.5
+_DEPTH = 2.5  # heights walked towards the camera for each unit of log height
+_TURN = np.radians(55)
+_TURNING = 0.25  # seconds on each side of a turn
+_MASK_HEIGHT = 192  # pixels; drawn this large, edges keep their place within a pixel of the video
+
+
+def is_upright(figure: Figure) -> bool:
+    """Not a car, a dog or a group."""
+    return figure.box.width < 0.95 * figure.box.height and 0.04 < figure.bulk < 0.34
+
+
+def is_someone(figures: Sequence[Figure]) -> bool:
+    """Whole and upright for a while, and not fixed to one place as a swaying branch or a ghost is."""
+    boxes = [figure.box.moved(*figure.shake) for figure in figures if is_upright(figure) and not figure.cut]
+    if len(boxes) < max(LEAST_FRAMES, len(figures) / 4):
+        return False
+    return bool(
+        np.ptp([box.centre for box in boxes], axis=0).max() > 0.4 * np.median([b.height for b in boxes])
+    )
+
+
+def stretches(figures: Sequence[Figure], dropped: Counter[str]) -> list[list[Figure]]:
+    whole = [figure for figure in figures if not figure.cut]
+    sound = [figure for figure in whole if is_upright(figure)]
+    found = []
+    for run in _runs(sound, _LONGEST_GAP):
+        times = np.array([figure.time for figure in run])
+        path = _path(run, times)
+        walking = _speeds(path, times) > _LEAST_SPEED
+        straight = np.abs(times[:, None] - _turns(path, times)).min(1, initial=np.inf) > _TURNING
+        found += _runs(list(compress(run, walking & straight)), _LONGEST_GAP)
+    dropped[CUT] += len(figures) - len(whole)
+    dropped[MISSHAPEN] += len(whole) - len(sound)
+    dropped[NOT_WALKING] += len(sound) - sum(map(len, found))
+    return found
+
+
+def masks_of(stretch: Sequence[Figure], rate: float) -> Iterator[np.ndarray]:
+    """At `rate` frames a second, on one canvas, as a steady camera would have seen them."""
+    times = np.array([figure.time for figure in stretch])
+    boxes = [figure.box.moved(*figure.shake) for figure in stretch]
+    scale = _MASK_HEIGHT / np.median([box.height for box in boxes])
+    canvas = reduce(Box.joined, boxes).scaled(scale).grown(8)
+    wanted = np.arange(times[0], times[-1] + 0.5 / rate, 1 / rate)
+    for nearest in np.abs(wanted[:, None] - times).argmin(1):
+        cover, box = stretch[nearest].cover, boxes[nearest].scaled(scale).moved(-canvas.left, -canvas.top)
+        zoom, place = box.height / len(cover), box.grown(4).within(int(canvas.width), int(canvas.height))
+        shift = np.array([box.left - place.left, box.top - place.top]) + (zoom - 1) / 2
+        mask = np.zeros((int(canvas.height), int(canvas.width)), np.uint8)
+        drawn = cv2.warpAffine(
+            cover, np.column_stack([zoom * np.eye(2), shift]), mask[place.pixels].shape[::-1]
+        )
+        mask[place.pixels] = cv2.threshold(drawn, 127, 255, cv2.THRESH_BINARY)[1]
+        yield mask
+
+
+def _runs(figures: Sequence[Figure], longest_gap: float) -> list[list[Figure]]:
+    runs: list[list[Figure]] = []
+    for figure in figures:
+        if not runs or figure.time - runs[-1][-1].time > longest_gap:
+            runs.append([])
+        runs[-1].append(figure)
+    return [run for run in runs if run[-1].time - run[0].time >= _LEAST_SECONDS]
+
+
+def _path(figures: Sequence[Figure], times: np.ndarray) -> np.ndarray:
+    """(frames, 3): across, down and towards the camera, in the walker's heights."""
+    boxes = [figure.box.moved(*figure.shake) for figure in figures]
+    seen = np.array([(box.centre[0], box.top, box.bottom) for box in boxes])
+    # A lost head or lost legs make a box jump, so the larger boxes nearby are believed.
+    nearby = (np.sort(seen[np.abs(times - time) <= 0.4], axis=0) for time in times)
+    middle, top, bottom = np.array(
+        [near[len(near) * np.array([2, 1, 3]) // 4, range(3)] for near in nearby]
+    ).T
+    places = np.column_stack([middle, (top + bottom) / 2, bottom - top])
+    steps = np.diff(places, axis=0, prepend=places[:1]) / places[:, 2:]
+    return np.cumsum(steps * [1, 1, _DEPTH], axis=0)
+
+
+def _speeds(path: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """The lesser of those just before and just after, so that a stop is cut close."""
+    speeds = []
+    for offset in (-0.8, 0):
+        start = np.clip(times + offset, times[0], max(times[-1] - 0.8, times[0]))
+        first, last = times.searchsorted(start), times.searchsorted(start + 0.8).clip(max=len(times) - 1)
+        speeds.append(np.linalg.norm(path[last] - path[first], axis=1) / 0.8)
+    return np.minimum(*speeds)
+
+
+def _turns(path: np.ndarray, times: np.ndarray) -> list[float]:
+    """The path is split where the detour is greatest, for as long as its two parts differ in direction."""
+    before, after = path - path[0], path[-1] - path
+    lengths = np.linalg.norm([before, after], axis=2)
+    at = int(lengths.sum(0).argmax())
+    if lengths[:, at].min() < 0.4 or before[at] @ after[at] > np.cos(_TURN) * lengths[:, at].prod():
+        return []
+    return [*_turns(path[: at + 1], times[: at + 1]), times[at], *_turns(path[at:], times[at:])]

@@ -1,0 +1,92 @@
+"""Which appearances in a video are one person. In doubt they are two, which only costs a question."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from gaitembed.data.video.figures import Figure
+
+_BANDS = np.array([[0.2, 0.35], [0.35, 0.5], [0.55, 0.7], [0.7, 0.85]])  # of the height: chest to shins
+_OTHER_CLOTHES = 0.3  # log ratio, in any band and channel
+_OTHER_HEIGHT = 0.06
+_OTHER_BUILD = 0.15
+_OTHER_PLACE = 0.4  # of the picture's width
+_LONGEST_ABSENCE = 20.0  # seconds
+
+
+@dataclass(frozen=True)
+class Appearance:
+    """Someone who was followed without a break."""
+
+    start: float
+    end: float
+    entry: float
+    exit: float
+    """Across the picture, 0 to 1."""
+    clothes: np.ndarray
+    """(bands, 3) log colour."""
+    build: float
+    heights: np.ndarray
+    """(3, 2): the row of the feet and the height, in the first, middle and last third."""
+
+    @classmethod
+    def of(cls, figures: Sequence[Figure], width: int) -> "Appearance":
+        first, last = figures[0], figures[-1]
+        figures = [figure for figure in figures if not figure.cut]
+        thirds = np.array_split([(figure.box.bottom, figure.box.height) for figure in figures], 3)
+        return cls(
+            first.time,
+            last.time,
+            first.box.centre[0] / width,
+            last.box.centre[0] / width,
+            np.median([_clothes(figure) for figure in figures[:: len(figures) // 20 + 1]], axis=0),
+            float(np.median([figure.bulk for figure in figures])),
+            np.array([np.median(third, axis=0) for third in thirds]),
+        )
+
+    def after(self, earlier: "Appearance | None") -> "Appearance":
+        """Joined to the earlier part of the same track."""
+        return replace(self, start=earlier.start, entry=earlier.entry) if earlier else self
+
+
+def number_people(appearances: Sequence[Appearance]) -> list[int]:
+    """A number for each, from 1 in order of arrival. Someone who comes back keeps theirs."""
+    people: list[list[Appearance]] = []
+    numbers = [0] * len(appearances)
+    for index in sorted(range(len(appearances)), key=lambda index: appearances[index].start):
+        this = appearances[index]
+        candidates = [number for number, earlier in enumerate(people, 1) if _returns(earlier, this)]
+        if len(candidates) != 1:
+            people.append([])
+        numbers[index] = candidates[0] if len(candidates) == 1 else len(people)
+        people[numbers[index] - 1].append(this)
+    return numbers
+
+
+def _returns(earlier: Sequence[Appearance], this: Appearance) -> bool:
+    last = earlier[-1]
+    return (
+        0 < this.start - last.end < _LONGEST_ABSENCE
+        and abs(this.entry - last.exit) < _OTHER_PLACE
+        and _look_alike(last, this)
+    )
+
+
+def _look_alike(one: Appearance, other: Appearance) -> bool:
+    # Heights compare only at one distance from the camera, which the row of the feet tells.
+    pairs = [(a, b) for a in one.heights for b in other.heights]
+    first, second = min(pairs, key=lambda pair: abs(pair[0][0] - pair[1][0]))
+    height = (abs(first[1] - second[1]) - abs(first[0] - second[0])) / first[1]
+    return bool(
+        np.abs(one.clothes - other.clothes).max() < _OTHER_CLOTHES
+        and abs(np.log(one.build / other.build)) < _OTHER_BUILD
+        and height < _OTHER_HEIGHT
+    )
+
+
+def _clothes(figure: Figure) -> np.ndarray:
+    own = (figure.cover > 200).view(np.uint8)
+    bands = [slice(*band) for band in (_BANDS * len(own)).astype(int)]
+    return np.log(np.array([cv2.mean(figure.picture[band], own[band])[:3] for band in bands]) + 30)
