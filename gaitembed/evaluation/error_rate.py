@@ -1,8 +1,10 @@
-"""The exact equal error rate, without sorting the impostors' distances."""
+"""The exact ROC curve, and its equal error rate without sorting the impostors' distances."""
 
 from collections.abc import Callable, Iterable
 
 import numpy as np
+
+FALSE_ACCEPT_RATES = 10 ** (np.arange(-100, 1) / 20)
 
 
 def equal_error_rate(
@@ -16,10 +18,9 @@ def equal_error_rate(
     `impostors()` yields tiles of distances, with NaN for every other pair. `sample` is drawn from the
     tiles and tells where to look first: it affects the time, never the result.
     """
-    genuine, sample = np.sort(genuine), np.sort(sample[~np.isnan(sample)])
-    # The curve bends only at genuine distances. It has a point just below each, and one at it.
-    thresholds = np.unique(genuine)
-    rejects = 1 - _count_up_to(genuine, thresholds) / len(genuine)
+    sample = np.sort(sample[~np.isnan(sample)])
+    thresholds, true_accepts = _bends(genuine)
+    rejects = 1 - true_accepts
 
     drawn = max(len(sample), 1)
     likely_gaps = _count_up_to(sample, thresholds) / drawn - rejects
@@ -33,6 +34,20 @@ def equal_error_rate(
         if (first == 0 or gaps[0] <= 0) and (stop >= len(thresholds) or gaps[-1] >= 0):
             break  # the crossing is not outside the window
     return float(np.interp(0, np.r_[-1, gaps, 1], np.r_[0, accepts, 1]))
+
+
+def roc_curve(genuine: np.ndarray, impostors: Iterable[np.ndarray], impostor_count: int) -> np.ndarray:
+    """The share of true accepts at each of `FALSE_ACCEPT_RATES`. NaN at a rate of less than one pair."""
+    thresholds, true_accepts = _bends(genuine)
+    false_accepts = _count_in_tiles(impostors, thresholds).ravel() / impostor_count
+    curve = np.interp(FALSE_ACCEPT_RATES, false_accepts, true_accepts.ravel())
+    return np.where(FALSE_ACCEPT_RATES * impostor_count >= 1, curve, np.nan)
+
+
+def _bends(genuine: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The curve bends only at genuine distances. Each, and the true accepts just below it and at it."""
+    thresholds = np.unique(genuine)
+    return thresholds, _count_up_to(np.sort(genuine), thresholds) / len(genuine)
 
 
 def _count_up_to(ascending: np.ndarray, thresholds: np.ndarray) -> np.ndarray:

@@ -16,9 +16,16 @@ if TYPE_CHECKING:
 
 
 def evaluate(
-    model: "Model", table: Table, protocol: Protocol | str | None = None, z_norm: bool = False
+    model: "Model",
+    table: Table,
+    protocol: Protocol | str | None = None,
+    z_norm: bool = False,
+    diagnose: bool = False,
 ) -> Evaluation:
-    """Scores the protocol's test people, or everyone where it has none, less those trained on."""
+    """Scores the protocol's test people, or everyone where it has none, less those trained on.
+
+    `z_norm` and `diagnose` are as in `score`.
+    """
     if not isinstance(protocol, Protocol):
         protocol = protocol_for(table, protocol)
     listed = _test_people(table, protocol)
@@ -34,7 +41,7 @@ def evaluate(
     gallery, probes = protocol.roles(table.walks)
     model = adapt_to_data(model, table)
     embedded = model.embed_table(replace(table, walks=tuple(compress(table.walks, gallery | probes))))
-    evaluation = score(embedded.walks, embedded.vectors, protocol, z_norm)
+    evaluation = score(embedded.walks, embedded.vectors, protocol, z_norm, diagnose)
     left_out = len(present - tested)
     return replace(
         evaluation,

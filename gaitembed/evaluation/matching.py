@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gaitembed.evaluation.error_rate import equal_error_rate
+from gaitembed.evaluation.error_rate import equal_error_rate, roc_curve
 
 _TILE_PAIRS = 2**22
 # The error rate needs a second look at the distances. Up to this many are kept; more are computed again.
 _KEPT_PAIRS = 2**26
 _SAMPLE_SIZE = 2**16
 # Relative to a vector's length. Rounding moves a walk's vector far less, and another walk is far further.
-_COPY_DISTANCE = 1e-4
+COPY_DISTANCE = 1e-4
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,10 @@ class Matches:
     """The probe of each pair that was left out, because the mate is the probe itself or a copy of it."""
     error_rate: float | None
     """The equal error rate in 0..1. None without both genuine and impostor pairs."""
+    roc: np.ndarray | None
+    """Only if diagnosed, and where there is an error rate."""
+    nearest_impostors: np.ndarray | None
+    """Only if diagnosed: for each probe, the nearest gallery walk of another person."""
 
 
 @dataclass(frozen=True)
@@ -49,27 +53,32 @@ class _Tile:
     """For each probe and mate: the probe, the rank, and the distance, which is NaN for a copy."""
 
 
-def match(probes: Side, gallery: Side, z_norm: bool = False) -> Matches:
+def match(probes: Side, gallery: Side, z_norm: bool = False, diagnose: bool = False) -> Matches:
     pair_count = len(probes) * len(gallery)
     random = np.random.default_rng(0)
-    mates, samples, kept = [], [], []
+    mates, samples, kept, nearest = [], [], [], []
     for tile in _tiles(probes, gallery, z_norm):
         mates.append(tile.mates)
         size = tile.impostors.size
         samples.append(random.choice(tile.impostors.ravel(), min(size, _SAMPLE_SIZE * size // pair_count)))
         if pair_count <= _KEPT_PAIRS:
             kept.append(tile)
+        if diagnose:
+            nearest.append(np.fmin(tile.impostors, np.inf).argmin(1))  # fmin turns NaN into infinity
     rows, ranks, genuine = map(np.concatenate, zip(*mates, strict=True))
     real, impostor_count = ~np.isnan(genuine), pair_count - len(rows)
 
     def impostors() -> Iterator[np.ndarray]:
         return (tile.impostors for tile in kept or _tiles(probes, gallery, z_norm))
 
-    error_rate = None
+    error_rate = roc = None
     if real.any() and impostor_count:
         error_rate = equal_error_rate(genuine[real], impostors, impostor_count, np.concatenate(samples))
+        if diagnose:
+            roc = roc_curve(genuine[real], impostors(), impostor_count)
     order = np.lexsort((ranks[real], rows[real]))
-    return Matches(rows[real][order], ranks[real][order], rows[~real], error_rate)
+    nearest_impostors = np.concatenate(nearest) if diagnose else None
+    return Matches(rows[real][order], ranks[real][order], rows[~real], error_rate, roc, nearest_impostors)
 
 
 def place_in_run(ascending: np.ndarray) -> np.ndarray:
@@ -88,7 +97,7 @@ def _tiles(probes: Side, gallery: Side, z_norm: bool) -> Iterator[_Tile]:
         distances = left[start : start + height] @ right.T
         rows, columns = _mate_places(probes.people[start : start + height], gallery.people)
         # The product is too coarse near zero to tell a copy, so it only picks the suspects.
-        suspects = distances[rows, columns] <= _COPY_DISTANCE * squares[start + rows]
+        suspects = distances[rows, columns] <= COPY_DISTANCE * squares[start + rows]
         for row, column in zip(rows[suspects], columns[suspects], strict=True):
             if _is_copy(probes.vectors[start + row], gallery.vectors[column]):
                 distances[row, column] = np.nan
@@ -109,7 +118,7 @@ def _mate_places(probe_people: np.ndarray, gallery_people: np.ndarray) -> tuple[
 
 
 def _is_copy(probe: np.ndarray, mate: np.ndarray) -> bool:
-    return bool(np.linalg.norm(probe - mate) <= _COPY_DISTANCE * np.linalg.norm(probe))
+    return bool(np.linalg.norm(probe - mate) <= COPY_DISTANCE * np.linalg.norm(probe))
 
 
 def _rank(distances: np.ndarray, column: int) -> int:

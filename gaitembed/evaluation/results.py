@@ -5,11 +5,23 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from itertools import chain
 from statistics import fmean
-from typing import Any
+from typing import Any, Protocol
 
 METRICS = ("rank1", "rank1_mated", "rank5", "rank5_mated", "map", "map_mated", "eer", "chance")
 Summary = dict[str, dict[str, Any]]
 """Metric -> its means over groups of cells."""
+Curve = dict[float, float]
+"""x -> y, with x ascending."""
+
+
+class ViewPair(Protocol):
+    """What `summarise` needs of a cell, besides an attribute for each metric."""
+
+    @property
+    def probe_view(self) -> str: ...
+
+    @property
+    def view_difference(self) -> float | None: ...
 
 
 @dataclass(frozen=True)
@@ -43,6 +55,33 @@ class Cell:
 
 
 @dataclass(frozen=True)
+class Confusion:
+    """One person's probes that ranked one other person first, although they had a mate."""
+
+    subject: str
+    taken_for: str
+    times: int
+    searches: int
+    """How often a probe of `subject` was searched for in a gallery that held a mate."""
+    worst_rank: int
+    """The furthest that the nearest mate fell. The views are of that search."""
+    probe_view: str
+    gallery_view: str
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """Of one probe set. Its curves are means over the `same_view` cells and over the `cross_view` cells."""
+
+    cmc: dict[str, Curve]
+    """Rank -> the probes with a mate at that rank or better."""
+    roc: dict[str, Curve]
+    """False accepts -> true accepts."""
+    confusions: tuple[Confusion, ...]
+    """The most frequent, in order."""
+
+
+@dataclass(frozen=True)
 class Evaluation:
     protocol: str
     cells: tuple[Cell, ...]
@@ -57,6 +96,8 @@ class Evaluation:
     """Test people who were not scored, because the model was trained on them."""
     absent: int = 0
     """Test people of whom the data has no usable walk."""
+    diagnoses: dict[str, Diagnosis] | None = field(default=None, hash=False, repr=False)
+    """If asked for, of each probe set that has a score."""
 
     @property
     def probe_sets(self) -> dict[str, list[Cell]]:
@@ -78,11 +119,12 @@ class Evaluation:
     def to_dict(self) -> dict[str, Any]:
         sets = {name: summarise(cells) for name, cells in self.probe_sets.items() if name}
         facts = asdict(self)
+        del facts["diagnoses"]
         cells = list(facts.pop("cells"))
         return facts | summarise(self.probe_sets[self.headline_set]) | {"probe_sets": sets, "cells": cells}
 
 
-def summarise(cells: Sequence[Cell]) -> Summary:
+def summarise(cells: Sequence[ViewPair], metrics: Iterable[str] = METRICS) -> Summary:
     """Each metric's unweighted means over the cells that exist."""
     by_difference, by_probe_view = defaultdict(list), defaultdict(list)
     for cell in cells:
@@ -100,10 +142,10 @@ def summarise(cells: Sequence[Cell]) -> Summary:
             },
             "by_probe_view": {view: _mean(metric, group) for view, group in by_probe_view.items()},
         }
-        for metric in METRICS
+        for metric in metrics
     }
 
 
-def _mean(metric: str, cells: Iterable[Cell]) -> float | None:
+def _mean(metric: str, cells: Iterable[ViewPair]) -> float | None:
     scores = [score for cell in cells if (score := getattr(cell, metric)) is not None]
     return round(fmean(scores), 2) if scores else None

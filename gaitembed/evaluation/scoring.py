@@ -1,5 +1,6 @@
 """Walks and their vectors -> the view-pair cells of a protocol."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress, product
@@ -10,16 +11,24 @@ from gaitembed.console import track
 from gaitembed.data.listing import natural
 from gaitembed.data.table import Walk
 from gaitembed.errors import GaitError
+from gaitembed.evaluation.diagnosis import diagnosis_of, gather
 from gaitembed.evaluation.labels import canonical, view_difference
 from gaitembed.evaluation.matching import Matches, Side, match, place_in_run
 from gaitembed.evaluation.protocols import Protocol
 from gaitembed.evaluation.results import Cell, Evaluation
 
 
-def score(walks: Sequence[Walk], vectors: np.ndarray, protocol: Protocol, z_norm: bool = False) -> Evaluation:
+def score(
+    walks: Sequence[Walk],
+    vectors: np.ndarray,
+    protocol: Protocol,
+    z_norm: bool = False,
+    diagnose: bool = False,
+) -> Evaluation:
     """Scores these walks, whoever they belong to: the protocol's split is not applied.
 
     `z_norm` standardises each probe's distances to a gallery, which changes the EER and no rank.
+    `diagnose` also takes the curves and confusions that a report shows, which is slower.
     """
     vectors = np.asarray(vectors, np.float32)
     if vectors.ndim != 2 or len(vectors) != len(walks):
@@ -30,7 +39,7 @@ def score(walks: Sequence[Walk], vectors: np.ndarray, protocol: Protocol, z_norm
     gallery, probe_sets = protocol.role_sets(walks)
     used = np.any([gallery, *probe_sets.values()], axis=0)
 
-    people = np.unique([walk.subject for walk in walks], return_inverse=True)[1]
+    names, people = np.unique([walk.subject for walk in walks], return_inverse=True)
     view_of = np.array([canonical(walk.view) for walk in walks])
     spellings = {canonical(walk.view): walk.view for walk in compress(walks, used)}
     views = protocol.views or sorted(spellings.values(), key=natural)
@@ -44,11 +53,21 @@ def score(walks: Sequence[Walk], vectors: np.ndarray, protocol: Protocol, z_norm
     galleries = by_view(gallery)
     probes = {name: by_view(mask) for name, mask in probe_sets.items()}
     places = list(product(probes, views, views))
-    cells = tuple(
-        _cell(name, probe_view, gallery_view, probes[name][probe_view], galleries[gallery_view], z_norm)
-        for name, probe_view, gallery_view in track(places, "Scoring", len(places))
+    cells, evidence = [], defaultdict(list)
+    for name, probe_view, gallery_view in track(places, "Scoring", len(places)):
+        sides = probes[name][probe_view], galleries[gallery_view]
+        cell = _unscored_cell(name, probe_view, gallery_view, *sides)
+        if not cell.missing:
+            matches = match(*sides, z_norm, diagnose)
+            cell = _with_scores(cell, matches)
+            if diagnose:
+                evidence[name].append(gather(cell, *sides, matches))
+        cells.append(cell)
+    evaluation = Evaluation(
+        protocol.name, tuple(cells), len(np.unique(people[used])), z_norm, protocol.caveat
     )
-    return Evaluation(protocol.name, cells, len(np.unique(people[used])), z_norm, protocol.caveat)
+    diagnoses = {name: diagnosis_of(gathered, names.tolist()) for name, gathered in evidence.items()}
+    return replace(evaluation, diagnoses=diagnoses) if diagnose else evaluation
 
 
 def check_roles(walks: Sequence[Walk], protocol: Protocol) -> None:
@@ -71,14 +90,12 @@ def check_roles(walks: Sequence[Walk], protocol: Protocol) -> None:
     )
 
 
-def _cell(name: str, probe_view: str, gallery_view: str, probes: Side, gallery: Side, z_norm: bool) -> Cell:
+def _unscored_cell(name: str, probe_view: str, gallery_view: str, probes: Side, gallery: Side) -> Cell:
     difference = view_difference(probe_view, gallery_view)
     people = len(np.unique(gallery.people))
     cell = Cell(name, probe_view, gallery_view, difference, len(probes), len(gallery), people)
     sides = ((f"{name} probes".strip(), probe_view, probes), ("gallery walks", gallery_view, gallery))
-    if missing := {what: view for what, view, side in sides if not len(side)}:
-        return replace(cell, missing=missing)
-    return _with_scores(cell, match(probes, gallery, z_norm))
+    return replace(cell, missing={what: view for what, view, side in sides if not len(side)})
 
 
 def _with_scores(cell: Cell, matches: Matches) -> Cell:

@@ -4,14 +4,14 @@ import csv
 import io
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, fields
 
 from gaitembed.data.listing import natural
 from gaitembed.evaluation.folds import summarise_folds
-from gaitembed.evaluation.results import METRICS, Cell, Evaluation, Summary, summarise
+from gaitembed.evaluation.results import Cell, Evaluation, Summary, summarise
 
-_HEADINGS = {
+HEADINGS = {
     "rank1": "Rank-1",
     "rank1_mated": "Rank-1 mated",
     "rank5": "Rank-5",
@@ -27,26 +27,29 @@ _LATEX_ESCAPES = str.maketrans(
 
 
 def as_text(folds: Sequence[Evaluation]) -> str:
-    blocks = [_title(folds)]
-    for name, rows in _tables(folds, " +- "):
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
-        lines.insert(1, "-" * len(lines[0]))
-        blocks.append("\n".join([f"{name} probes", *lines] if name else lines))
-    return "\n\n".join([*blocks, "\n".join(_notes(folds))])
+    tables = (aligned(name, rows) for name, rows in tables_of(folds, " +- "))
+    return "\n\n".join([title_of(folds), *tables, "\n".join(notes_on(folds))])
+
+
+def aligned(probe_set: str, rows: Sequence[Sequence[str]]) -> str:
+    """A table as text, under its probe set's name."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
+    lines.insert(1, "-" * len(lines[0]))
+    return "\n".join([f"{probe_set} probes", *lines] if probe_set else lines)
 
 
 def as_latex(folds: Sequence[Evaluation]) -> str:
     """One table for each probe set. It needs no package."""
     lines = []
-    for name, rows in _tables(folds, r" $\pm$ "):
-        caption = " ".join([_title(folds), *([f"{name} probes."] if name else []), *_notes(folds)])
+    for name, rows in tables_of(folds, r" $\pm$ "):
+        caption = " ".join([title_of(folds), *([f"{name} probes."] if name else []), *notes_on(folds)])
         heading, *body = (" & ".join(row) + r" \\" for row in rows)
         lines += [
             r"\begin{table}",
             r"\centering",
             rf"\caption{{{caption.translate(_LATEX_ESCAPES)}}}",
-            rf"\begin{{tabular}}{{l{'r' * len(_HEADINGS)}}}",
+            rf"\begin{{tabular}}{{l{'r' * len(HEADINGS)}}}",
             *(r"\hline", heading, r"\hline", *body, r"\hline"),
             r"\end{tabular}",
             r"\end{table}",
@@ -86,31 +89,34 @@ def _inert(value: object) -> object:
 def _rows(summary: Summary) -> dict[str, dict[str, float | None]]:
     """Row label -> metric -> score."""
     rows = {
-        difference: {metric: summary[metric]["by_view_difference"][difference] for metric in METRICS}
+        difference: {metric: summary[metric]["by_view_difference"][difference] for metric in summary}
         for difference in summary["rank1"]["by_view_difference"]
     }
     if summary["rank1"]["by_probe_view"]:  # there is more than one view
         for label, mean in (("Cross-view", "cross_view"), ("All views", "all_views")):
-            rows[label] = {metric: summary[metric][mean] for metric in METRICS}
+            rows[label] = {metric: summary[metric][mean] for metric in summary}
     return rows
 
 
-def _tables(folds: Sequence[Evaluation], plus_minus: str) -> Iterator[tuple[str, list[list[str]]]]:
-    """Each probe set's name and table, heading first."""
+def table_of(headings: Mapping[str, str], *summaries: Summary, between: str = "") -> list[list[str]]:
+    """The rows by view difference, heading first. An entry has each summary's figure: a mean, its spread."""
+    each = [_rows(summary) for summary in summaries]
 
-    def entry(mean: float | None, spread: float | None) -> str:
-        return plus_minus.join(f"{value:.2f}" for value in (mean, spread) if value is not None) or "n/a"
+    def entry(label: str, metric: str) -> str:
+        scores = (rows[label][metric] for rows in each)
+        return between.join(f"{score:.2f}" for score in scores if score is not None) or "n/a"
 
+    body = [[label, *(entry(label, metric) for metric in headings)] for label in each[0]]
+    return [["View difference", *headings.values()], *body]
+
+
+def tables_of(folds: Sequence[Evaluation], plus_minus: str) -> Iterator[tuple[str, list[list[str]]]]:
+    """Each probe set's name and table."""
     for name, (mean, spread) in summarise_folds(folds).items():
-        spreads = _rows(spread)
-        body = [
-            [label, *(entry(scores[metric], spreads[label][metric]) for metric in _HEADINGS)]
-            for label, scores in _rows(mean).items()
-        ]
-        yield name, [["View difference", *_HEADINGS.values()], *body]
+        yield name, table_of(HEADINGS, mean, spread, between=plus_minus)
 
 
-def _title(folds: Sequence[Evaluation]) -> str:
+def title_of(folds: Sequence[Evaluation]) -> str:
     protocols = ", ".join(dict.fromkeys(fold.protocol for fold in folds))
     models = ", ".join(dict.fromkeys(fold.model for fold in folds if fold.model))
     people = f"{_span(fold.people for fold in folds)} {'simulated ' if folds[0].simulated else ''}people"
@@ -118,7 +124,7 @@ def _title(folds: Sequence[Evaluation]) -> str:
     return f"Protocol {protocols}{f', model {models}' if models else ''}, {people}, in percent.{runs}"
 
 
-def _notes(folds: Sequence[Evaluation]) -> list[str]:
+def notes_on(folds: Sequence[Evaluation]) -> list[str]:
     cells = [cell for fold in folds for cell in fold.cells]
     scored = [cell for cell in cells if not cell.missing]
     notes = [
