@@ -25,6 +25,7 @@ class Query:
     vector: np.ndarray
     partial: bool = False
     """The vector lacks its sequence network's part."""
+    energy: np.ndarray | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,15 @@
+"""Counts and labels inside a sentence."""
+
+
+def counted(count: int, one: str, several: str = "") -> str:
+    """1 walk, 2,000 walks. `several` is for a noun whose plural is not regular."""
+    return f"{count:,} {one if count == 1 else several or f'{one}s'}"
+
+
+def walks_of_people(walks: int, people: int) -> str:
+    return f"{counted(walks, 'walk')} of {counted(people, 'person', 'people')}"
+
+
+def printable(text: str) -> str:
+    """A name or a path cannot forge a line or command the terminal."""
+    return text if text.isprintable() else repr(text)
