@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from gaitembed.cli.options import announce, device_option, json_option, plugin_option
+from gaitembed.cli.options import announce, device_option, json_option, plugin_option, report_option
 from gaitembed.errors import GaitError
 from gaitembed.files import atomic_write
 
@@ -33,6 +33,7 @@ _OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
 @json_option
 @click.option("--csv", "csv_file", type=_OUTPUT_FILE, help="Also write the table and its cells as CSV.")
 @click.option("--latex", "latex_file", type=_OUTPUT_FILE, help="Also write the table as LaTeX.")
+@report_option
 @device_option
 @plugin_option
 def command(
@@ -43,6 +44,7 @@ def command(
     as_json: bool,
     csv_file: Path | None,
     latex_file: Path | None,
+    report: Path | None,
     device: str | None,
 ) -> None:
     """Measure rank-k, mAP and EER by view difference."""
@@ -55,6 +57,7 @@ def command(
     from gaitembed.evaluation.tables import as_csv, as_latex, as_text
     from gaitembed.gallery import open_table
     from gaitembed.models import load
+    from gaitembed.report import write_evaluation_report
 
     table = open_table(source)
     # Everything is opened first, so that a mistake in the last fold does not wait for the others.
@@ -62,7 +65,7 @@ def command(
     folds = []
     for model, protocol in opened:
         announce(model, table)
-        folds.append(evaluate(model, table, protocol, z_norm))
+        folds.append(evaluate(model, table, protocol, z_norm, diagnose=report is not None))
 
     if as_json:
         click.echo(
@@ -74,6 +77,8 @@ def command(
         if path:
             with atomic_write(path) as file:
                 file.write(render(folds).encode())
+    if report:
+        write_evaluation_report(report, *folds)
 
 
 def _pair(

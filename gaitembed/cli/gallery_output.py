@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from gaitembed.cli.options import announce
+from gaitembed.wording import printable, walks_of_people
 
 if TYPE_CHECKING:
     from gaitembed.gallery import Gallery, Result
@@ -22,8 +23,8 @@ rate_option = click.option(
 
 
 def announce_search(gallery: "Gallery", queries: str) -> None:
-    walks, people = gallery.counts()
-    announce(gallery.model, f"{queries}, against {gallery.path} ({walks:,} walks of {people:,} people)")
+    size = walks_of_people(*gallery.counts())  # first, so that a missing gallery is the error
+    announce(gallery.model, f"{queries}, against {gallery.path} ({size})")
 
 
 def as_json_line(result: "Result", **more: str) -> str:
@@ -31,21 +32,18 @@ def as_json_line(result: "Result", **more: str) -> str:
 
 
 def as_text(result: "Result") -> str:
-    query = _shown(result.query) + (" (frames {} to {})".format(*result.span) if result.span else "")
-    answer = f"match, {_shown(result.identity)}" if result.identity else f"{result.verdict}: {result.reason}"
+    query = printable(result.query) + (" (frames {} to {})".format(*result.span) if result.span else "")
+    answer = (
+        f"match, {printable(result.identity)}" if result.identity else f"{result.verdict}: {result.reason}"
+    )
     lines = [query, f"  {answer}"]
     if result.threshold is not None:
         lines[1] += (
             f" (threshold {result.threshold:.3f}, for {100 * result.false_match_rate:g}% false matches)"
         )
-    width = max(len(_shown(match.subject)) for match in result.matches)
+    width = max(len(printable(match.subject)) for match in result.matches)
     for rank, match in enumerate(result.matches, 1):
         lines.append(
-            f"  {rank:>3}  {_shown(match.subject):<{width}}  {match.distance:.3f}  {_shown(match.path)}"
+            f"  {rank:>3}  {printable(match.subject):<{width}}  {match.distance:.3f}  {printable(match.path)}"
         )
     return "\n".join(lines)
-
-
-def _shown(text: str) -> str:
-    """A name cannot forge a line or command the terminal."""
-    return text if text.isprintable() else repr(text)

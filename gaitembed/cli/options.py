@@ -1,11 +1,13 @@
 """Options that several commands share."""
 
 import runpy
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from gaitembed.console import note
+from gaitembed.wording import printable, walks_of_people
 
 if TYPE_CHECKING:
     from gaitembed.data.table import Table
@@ -17,11 +19,27 @@ def _run_plugins(context: click.Context, parameter: click.Parameter, paths: tupl
         runpy.run_path(path)
 
 
+def _check_report(context: click.Context, parameter: click.Parameter, path: Path | None) -> Path | None:
+    """At once, so that a mistake does not wait for the work."""
+    if path:
+        from gaitembed.report.page import check_destination
+
+        check_destination(path)
+    return path
+
+
 model_option = click.option(
     "--model", metavar="M", help="A model file, a run folder or `gei`. Default: the bundled model."
 )
 device_option = click.option("--device", metavar="D", help="cpu, cuda or cuda:N. Default: CUDA when present.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+report_option = click.option(
+    "--report",
+    metavar="F.html",
+    type=click.Path(dir_okay=False, path_type=Path),
+    callback=_check_report,
+    help="Also write a page that shows why, to open in a browser.",
+)
 plugin_option = click.option(
     "--plugin",
     type=click.Path(exists=True, dir_okay=False),
@@ -35,5 +53,7 @@ plugin_option = click.option(
 def announce(model: "Model", data: "Table | str") -> None:
     """Says on stderr which model, data and device a command took."""
     if not isinstance(data, str):
-        data = f"{data.root} ({data.layout}, {len(data.walks):,} walks of {len(data.subjects):,} people)"
-    note(f"Model: {model.name} ({model.preprocessing}). Data: {data}. Device: {model.device}.")
+        size = walks_of_people(len(data.walks), len(data.subjects))
+        data = f"{data.root} ({data.layout}, {size})"
+    name, data = printable(model.name), printable(data)
+    note(f"Model: {name} ({model.preprocessing}). Data: {data}. Device: {model.device}.")
