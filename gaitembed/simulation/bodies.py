@@ -22,19 +22,20 @@ class Body:
     """0 until middle age, 1 for the very old."""
 
 
-def sample_body(random: np.random.Generator) -> Body:
+def sample_body(build: int, random: np.random.Generator) -> Body:
+    """Someone of the sex, age and rough shape of the baked body numbered `build`."""
     asset = load_asset()
-    pick, one, other = random.integers(len(asset.codes), size=3)
-    code = asset.codes[pick] + 0.25 * (asset.codes[one] - asset.codes[other])
+    one, other = asset.codes[random.integers(len(asset.codes), size=2)]
+    code = 0.9 * asset.codes[build] + 0.33 * (one - other)
     points = asset.mean + (code @ asset.basis).reshape(-1, 3)
-    frailty = float(sk.ramp(asset.ages[pick], 0.82, 1.0))
+    frailty = float(sk.ramp(asset.ages[build], 0.82, 1.0))
     _set_posture(points, frailty, random)
     return Body(
         vertices=points[: -sk.JOINTS],
         joints=points[-sk.JOINTS :],
         stretch=_stretch(random),
-        height=float(asset.heights[pick]),
-        female=bool(asset.sexes[pick] > 0.5),
+        height=float(asset.heights[build]) * random.normal(1, 0.025),
+        female=bool(asset.sexes[build] > 0.5),
         frailty=frailty,
     )
 

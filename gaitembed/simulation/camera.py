@@ -22,6 +22,8 @@ class Camera:
     """Radians away from pointing squarely at the walker."""
     size: float
     """Pixels that 1.7 m cover in the middle of the walk, unless the walk would then leave the picture."""
+    aspect: float = 1.0
+    """How much wider than life the picture is. Analogue video formats do not have square pixels."""
 
 
 def sample_camera(view: float, random: np.random.Generator) -> Camera:
@@ -44,5 +46,5 @@ def projection(camera: Camera, path: np.ndarray) -> np.ndarray:
     right = unit(np.cross(ahead, [0, 0, 1]))
     right = unit(right + camera.roll * np.cross(ahead, right))
     focal = camera.size / 1.7 * np.hypot(distance, camera.height - 0.9)
-    turn = np.stack([focal * right, focal * np.cross(ahead, right), ahead])
+    turn = np.stack([camera.aspect * focal * right, focal * np.cross(ahead, right), ahead])
     return np.column_stack([turn, -turn @ eye])

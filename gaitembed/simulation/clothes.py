@@ -12,6 +12,7 @@ from gaitembed.simulation.bodies import Body
 from gaitembed.simulation.meshes import Mesh, ellipsoid, tube
 
 Wearing = Literal["usual", "bag", "coat"]
+_RINGS = 7
 
 
 class Material(IntEnum):
@@ -27,6 +28,30 @@ class Material(IntEnum):
 
 
 @dataclass(frozen=True)
+class Fashion:
+    """The kinds of thing worn. Their cut and colour are each wearer's own."""
+
+    top: Literal["shirt", "jacket", "coat"]
+    hood: bool
+    skirt: bool
+    bag: str | None
+
+
+def sample_fashion(female: bool, random: np.random.Generator) -> Fashion:
+    warmth = random.random()
+    return Fashion(
+        top="coat" if warmth > 0.93 else "jacket" if warmth > 0.4 else "shirt",
+        hood=warmth > 0.4 and random.random() < 0.15,
+        skirt=female and random.random() < 0.18,
+        bag=sample_bag(random) if random.random() < 0.07 else None,
+    )
+
+
+def sample_bag(random: np.random.Generator) -> str:
+    return random.choice(["back", "shoulder", "hand"], p=[0.45, 0.35, 0.2])
+
+
+@dataclass(frozen=True)
 class Outfit:
     mesh: Mesh
     greys: np.ndarray
@@ -34,36 +59,37 @@ class Outfit:
     """By material: the grey level, and how far the colour stands out whatever the background's grey."""
 
 
-def dress(body: Body, hair_seed: int, random: np.random.Generator, coat: bool = False) -> Outfit:
+def dress(body: Body, hair_seed: int, fashion: Fashion, random: np.random.Generator) -> Outfit:
     """The same `hair_seed` gives the same hair under any clothes."""
     asset = load_asset()
     hip, knee = body.joints[[sk.HIPS[0], sk.KNEES[0]], 2]
-    coat = coat or random.random() < 0.06
-    jacket = coat or random.random() < 0.55
+    coat, jacket = fashion.top == "coat", fashion.top != "shirt"
     ease = random.uniform(0.008, 0.024) + 0.007 * coat if jacket else random.uniform(0.002, 0.012)
     hem = random.uniform(knee, hip - 0.1) if coat else hip + random.normal(-0.025 if jacket else 0.005, 0.033)
-    skirt = body.female and random.random() < 0.18
 
-    cloth = _fitted(body, ease, hem, bare_legs=skirt, random=random)
+    cloth = _fitted(body, ease, hem, bare_legs=fashion.skirt, random=random)
     hair_depth, hair = _hair(body, np.random.default_rng(hair_seed))
     cloth += asset.normals * hair_depth[:, None]
     materials = _materials(body, hem, hair_depth, long_sleeves=jacket or random.random() < 0.5, random=random)
     parts = [Mesh(cloth, asset.faces, asset.skin, materials[asset.faces[:, 0]]), *hair]
 
-    if skirt:
+    if fashion.skirt:
         end = random.uniform(knee - 0.17, knee + 0.08)
-        parts.append(_hanging(body, hip + 0.07, end, 0.005, random.uniform(0, 0.2), Material.BOTTOM))
+        parts.append(
+            _hanging(body, hip + 0.07, end, np.full(3, 0.005), random.uniform(0, 0.2), Material.BOTTOM)
+        )
     if jacket or random.random() < 0.7:
         flare = random.normal(0.04, 0.04) if coat else random.normal(-0.03, 0.06)
-        parts.append(_hanging(body, body.joints[sk.SHOULDERS[0], 2] - 0.05, hem, ease, flare, Material.TOP))
-    parts += _neckwear(body, jacket, random)
-    return Outfit(Mesh.join(parts), *_colours(random))
+        slack = ease * (random.lognormal(0, 0.25, 3) + random.normal(0, 0.15, (_RINGS, 3)))
+        parts.append(_hanging(body, body.joints[sk.SHOULDERS[0], 2] - 0.05, hem, slack, flare, Material.TOP))
+    parts += _neckwear(body, fashion, random)
+    outfit = Outfit(Mesh.join(parts), *_colours(random))
+    return add_bag(outfit, body, fashion.bag, random) if fashion.bag else outfit
 
 
-def add_bag(outfit: Outfit, body: Body, random: np.random.Generator) -> Outfit:
+def add_bag(outfit: Outfit, body: Body, kind: str, random: np.random.Generator) -> Outfit:
     side = random.integers(2)
     size = random.uniform(0.75, 1.25, 3)
-    kind = random.choice(["back", "shoulder", "hand"], p=[0.45, 0.35, 0.2])
     if kind == "back":
         centre, segment = body.joints[sk.WAIST] + [0, 0.095, random.uniform(0.03, 0.09)], sk.TORSO
         radii = size * [0.085, 0.05, 0.12]
@@ -93,7 +119,7 @@ def _fitted(body: Body, ease: float, hem: float, bare_legs: bool, random: np.ran
     depth += skin[:, sk.FEET].sum(1) * random.uniform(0.004, 0.014)
     mirrored = np.column_stack([np.abs(body.vertices[:, 0]), body.vertices[:, 1:]])
     depth += np.sin(mirrored @ random.normal(0, 20, (3, 6)) + random.uniform(0, 7, 6)) @ random.normal(
-        0, 0.0012, 6
+        0, 0.0015, 6
     )
     cloth = body.vertices + asset.normals * depth[:, None]
     if not bare_legs and random.random() < 0.85:
@@ -114,11 +140,11 @@ def _widen_trousers(cloth: np.ndarray, body: Body, legs: np.ndarray, random: np.
     cloth[:, :2] += outward * (legs * np.clip(least / (radius + 1e-6) - 1, 0, 2))[:, None]
 
 
-def _hanging(body: Body, top: float, hem: float, ease: float, flare: float, material: Material) -> Mesh:
+def _hanging(body: Body, top: float, hem: float, ease: np.ndarray, flare: float, material: Material) -> Mesh:
     """Cloth that falls from the widest place above it, instead of following the waist."""
     hip, waist = body.joints[[sk.HIPS[0], sk.WAIST], 2]
     trunk = body.vertices[load_asset().skin[:, [sk.PELVIS, sk.TORSO, *sk.THIGHS]].sum(1) > 0.7]
-    levels = np.linspace(top, hem, 7)
+    levels = np.linspace(top, hem, _RINGS)
     near = np.abs(trunk[:, 2] - np.maximum(levels, hip - 0.03)[:, None]) < 0.025
     # To the side, the front and the back.
     reach = np.where(near[..., None], trunk[:, [0, 1, 1]] * [1, -1, 1], 0).max(1) + ease
@@ -156,17 +182,17 @@ def _hair(body: Body, random: np.random.Generator) -> tuple[np.ndarray, list[Mes
     return depth, [ellipsoid(centre, radii, sk.HEAD, Material.HAIR, 0.8) for centre, radii in extras]
 
 
-def _neckwear(body: Body, jacket: bool, random: np.random.Generator) -> list[Mesh]:
+def _neckwear(body: Body, fashion: Fashion, random: np.random.Generator) -> list[Mesh]:
     neck, parts = body.joints[sk.NECK], []
     if random.random() < 0.6:  # cloth runs straight from the neck to the shoulder
         radii = random.uniform([0.085, 0.04, 0.035], [0.115, 0.055, 0.055])
         parts.append(ellipsoid(neck + [0, 0.005, -0.04], radii, sk.TORSO, Material.YOKE, 1.3))
-    if random.random() < (0.75 if jacket else 0.3):
+    if random.random() < (0.3 if fashion.top == "shirt" else 0.75):
         radii = random.uniform([0.04, 0.042, 0.018], [0.06, 0.06, 0.036])
         parts.append(
             ellipsoid(neck + [0, random.normal(0, 0.005), -0.003], radii, sk.TORSO, Material.YOKE, 0.7)
         )
-    if jacket and random.random() < 0.15:  # a hood
+    if fashion.hood:
         radii = random.uniform([0.05, 0.03, 0.035], [0.08, 0.05, 0.055])
         parts.append(ellipsoid(neck + [0, 0.05, -0.02], radii, sk.TORSO, Material.YOKE))
     return parts

@@ -83,6 +83,7 @@ def repeat(gait: Gait, random: np.random.Generator) -> Gait:
     series[1:, _LEGS] *= 1 + hurry + random.normal(0, 0.015)
     series[1:, _ARMS] *= np.exp(3 * hurry + random.normal(0, 0.12))
     series[0, [sk.TORSO, sk.HEAD], Y] += random.normal(0, [0.012, 0.06])
+    series[0, _ARMS, X] += random.normal(0, 0.015, 4)
     if random.random() < 0.02:
         _still_arms(series, random)
     return Gait(series, gait.period * (1 - hurry + random.normal(0, 0.025)))

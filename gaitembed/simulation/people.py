@@ -1,13 +1,14 @@
 """Simulated people, and filming one of their walks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
 
+from gaitembed.simulation.asset import load_asset
 from gaitembed.simulation.bodies import Body, sample_body
 from gaitembed.simulation.camera import Camera, projection, sample_camera
-from gaitembed.simulation.clothes import Outfit, Wearing, add_bag, dress
+from gaitembed.simulation.clothes import Fashion, Outfit, Wearing, add_bag, dress, sample_bag, sample_fashion
 from gaitembed.simulation.gait import Gait, repeat, sample_gait
 from gaitembed.simulation.motion import move
 from gaitembed.simulation.raster import render
@@ -15,7 +16,15 @@ from gaitembed.simulation.segmentation import Scene, sample_scene, segment
 from gaitembed.simulation.skeleton import PELVIS
 
 # Separate random streams. People made for training are never among those that `synth` writes.
-WRITTEN, TRAINING, _WALK, _RIG = range(4)
+_WRITTEN, TRAINING, _WALK, _RIG, GROUP = range(5)
+
+
+@dataclass(frozen=True)
+class Kind:
+    """What would be said of someone at a glance. People of one kind are hard to tell apart."""
+
+    build: int
+    fashion: Fashion
 
 
 @dataclass(frozen=True)
@@ -26,13 +35,16 @@ class Person:
     outfit: Outfit
 
 
-def sample_person(random: np.random.Generator) -> Person:
-    body = sample_body(random)
-    hair_seed = int(random.integers(2**32))
-    outfit = dress(body, hair_seed, random)
-    if random.random() < 0.07:
-        outfit = add_bag(outfit, body, random)
-    return Person(body, sample_gait(body, random), hair_seed, outfit)
+def sample_kind(random: np.random.Generator) -> Kind:
+    sexes = load_asset().sexes
+    build = int(random.integers(len(sexes)))
+    return Kind(build, sample_fashion(sexes[build] > 0.5, random))
+
+
+def sample_person(random: np.random.Generator, kind: Kind | None = None) -> Person:
+    kind = kind or sample_kind(random)
+    body, hair_seed = sample_body(kind.build, random), int(random.integers(2**32))
+    return Person(body, sample_gait(body, random), hair_seed, dress(body, hair_seed, kind.fashion, random))
 
 
 def film(
@@ -44,7 +56,9 @@ def film(
     random: np.random.Generator,
 ) -> np.ndarray:
     """One walk as (times, 240, 320) uint8 masks."""
-    placed = move(person.body, repeat(person.gait, random), times, random)
+    # Clothes never hang quite the same way twice.
+    stretch = person.body.stretch * random.normal(1, [0.02, 0.02, 0.005], person.body.stretch.shape)
+    placed = move(replace(person.body, stretch=stretch), repeat(person.gait, random), times, random)
     to_pixels = projection(camera, placed[:, PELVIS, :, 3])
     to_screen = to_pixels[:, :3] @ placed
     to_screen[..., 3] += to_pixels[:, 3]
@@ -60,19 +74,19 @@ def walk_masks(
     """
     walker = _written_person(seed, person)
     view_key = round(view % 360 * 100)
-    random = np.random.default_rng([_WALK, seed, person, take, view_key, list(wearing.encode())[0]])
+    random = np.random.default_rng([_WALK, seed, person, take, view_key, *wearing.encode()])
     wardrobe = np.random.default_rng([_WALK, seed, person])
     outfit = walker.outfit
     if wearing == "coat":
-        outfit = dress(walker.body, walker.hair_seed, wardrobe, coat=True)
+        outfit = dress(walker.body, walker.hair_seed, Fashion("coat", False, False, None), wardrobe)
     elif wearing == "bag":
-        outfit = add_bag(outfit, walker.body, wardrobe)
+        outfit = add_bag(outfit, walker.body, sample_bag(wardrobe), wardrobe)
     return film(walker, outfit, *_rig(seed, view_key), np.arange(frames) / 25, random)
 
 
 @lru_cache(maxsize=8)
 def _written_person(seed: int, person: int) -> Person:
-    return sample_person(np.random.default_rng([WRITTEN, seed, person]))
+    return sample_person(np.random.default_rng([_WRITTEN, seed, person]))
 
 
 @lru_cache(maxsize=32)

@@ -12,9 +12,13 @@ from gaitembed.data.table import Clip, Walk
 from gaitembed.errors import GaitError
 from gaitembed.parallel import parallel_map
 from gaitembed.simulation.camera import sample_camera
-from gaitembed.simulation.clothes import add_bag, dress
-from gaitembed.simulation.people import TRAINING, film, sample_person
+from gaitembed.simulation.clothes import add_bag, dress, sample_bag, sample_fashion
+from gaitembed.simulation.people import GROUP, TRAINING, film, sample_kind, sample_person
 from gaitembed.simulation.segmentation import sample_scene
+
+# Those who are to be told apart mostly have much in common: an age, a climate, a place and a recorder.
+# So people come in groups that share these, and `batch.alike` trains on the differences that remain.
+_GROUP_SIZE = 16
 
 
 @dataclass(frozen=True)
@@ -40,23 +44,32 @@ def population_clips(population: Population, preprocessing: Preprocessing) -> It
 
 
 def person_clips(population: Population, preprocessing: Preprocessing, index: int) -> list[Clip]:
+    group = index // _GROUP_SIZE
+    shared = np.random.default_rng([GROUP, population.seed, group])
+    grey, aspect = shared.normal(135, 35), shared.choice([1, shared.uniform(0.88, 1.16)], p=[0.4, 0.6])
+    rate = preprocessing.frame_rate * shared.choice([1, 1.2, 0.8], p=[0.7, 0.22, 0.08])
     random = np.random.default_rng([TRAINING, population.seed, index])
-    person, name = sample_person(random), f"sim{population.seed}-{index}"
-    # One person's walks mostly come from one place and one recorder.
-    grey = random.normal(135, 35)
-    rate = preprocessing.frame_rate * random.choice([1, 1.2, 0.8], p=[0.7, 0.22, 0.08])
+    person, name = sample_person(random, sample_kind(shared)), f"sim{population.seed}-{index}"
     clips: list[Clip] = []
     while len(clips) < population.walks:
-        outfit = dress(person.body, person.hair_seed, random) if random.random() < 0.1 else person.outfit
+        outfit = person.outfit
+        if random.random() < 0.1:
+            outfit = dress(person.body, person.hair_seed, sample_fashion(person.body.female, random), random)
         if random.random() < 0.04:
-            outfit = add_bag(outfit, person.body, random)
-        camera = sample_camera(random.uniform(0, 360), random)
+            outfit = add_bag(outfit, person.body, sample_bag(random), random)
+        camera = replace(sample_camera(random.uniform(0, 360), random), aspect=aspect)
         scene = sample_scene(grey, random.random() < 0.7, random)
         times = np.arange(population.frames) / (rate / 2 if random.random() < 0.12 else rate)
         # Some data arrives already aligned, in the standard way.
         aligning = replace(preprocessing, alignment="standard") if random.random() < 0.07 else preprocessing
         frames = align(film(person, outfit, camera, scene, times, random), aligning).frames
         if len(frames) >= 0.8 * population.frames:  # otherwise the walker was all but invisible
-            walk = Walk(f"{name}/{len(clips)}", name, f"{int(camera.view):03d}", str(len(clips)))
+            walk = Walk(
+                f"{name}/{len(clips)}",
+                name,
+                f"{int(camera.view):03d}",
+                str(len(clips)),
+                extra={"group": str(group)},
+            )
             clips.append(Clip.from_frames(walk, frames))
     return clips

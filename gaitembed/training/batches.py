@@ -51,6 +51,8 @@ class Batches:
         self.people, self.walks = people_in_batch(settings.batch, len(rows)), settings.batch.walks
         self.rows, self.counts = np.concatenate(rows), np.array([len(own) for own in rows])
         self.firsts = self.counts.cumsum() - self.counts
+        self.alike = settings.batch.alike
+        self.groups = _groups(store, self.rows[self.firsts]) if self.alike > 1 else None
         self.store, self.window, self.device = store, model.config.window, model.device
         self.augment, self.seed = settings.augment, settings.train.seed
         self.energy = _place(store.energy, self.device) if "energy" in model.takes else None
@@ -74,7 +76,7 @@ class Batches:
 
     def at(self, step: int) -> Batch:
         random = np.random.default_rng([self.seed, step])
-        people = random.choice(len(self.counts), self.people, replace=False)
+        people = self._draw_people(random)
         rows = self.rows[
             self.firsts[people, None] + _draw_walks(random, self.counts[people], self.walks)
         ].ravel()
@@ -90,10 +92,37 @@ class Batches:
         labels = _send(torch.from_numpy(people.repeat(self.walks)), self.device)
         return Batch(labels, energy, frames, Distortion(*(_send(part, self.device) for part in distortion)))
 
+    def _draw_people(self, random: np.random.Generator) -> np.ndarray:
+        if self.groups is None:
+            return random.choice(len(self.counts), self.people, replace=False)
+        people: list[int] = []
+        later: list[int] = []  # makes up the number where the groups are few
+        for group in random.permutation(len(self.groups)):
+            members = random.permutation(self.groups[group]).tolist()
+            people += members[: self.alike]
+            later += members[self.alike :]
+            if len(people) >= self.people:
+                break
+        return np.array((people + later)[: self.people])
+
     def _gather(self, images: Tensor, index: np.ndarray) -> Tensor:
         """Wherever `images` are, on the host or on the GPU, they are picked there."""
         picked = images.index_select(0, _send(torch.from_numpy(index.ravel()), images.device))
         return _send(picked, self.device).unflatten(0, index.shape)
+
+
+def _groups(store: Store, first_rows: np.ndarray) -> list[list[int]]:
+    """The people, by number, of each value in the `group` column."""
+    groups: dict[str, list[int]] = {}
+    for person, row in enumerate(first_rows):
+        walk = store.table.walks[row]
+        if not walk.extra.get("group"):
+            raise GaitError(
+                f"batch.alike needs a group for everyone, and {walk.subject} has none. "
+                "Give the manifest a `group` column, or use --set batch.alike=1."
+            )
+        groups.setdefault(walk.extra["group"], []).append(person)
+    return list(groups.values())
 
 
 def _draw_walks(random: np.random.Generator, counts: np.ndarray, walks: int) -> np.ndarray:

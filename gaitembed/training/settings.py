@@ -45,6 +45,8 @@ class BatchSettings:
     people: Annotated[int, Range(2)] = 32
     walks: Annotated[int, Range(2)] = 4
     """Of each person. One who has fewer gives some twice, augmented differently."""
+    alike: Annotated[int, Range(1)] = 1
+    """Draw people this many at a time from one `group`, a column that marks those who are hard to tell apart."""
     allow_fewer_people: bool = False
     """Where the data has fewer than `people`, take them all in place of refusing."""
 
