@@ -4,6 +4,7 @@ from typing import Literal
 import click
 
 from gaitembed.console import note
+from gaitembed.errors import GaitError
 
 
 @click.command("prepare")
@@ -21,17 +22,35 @@ from gaitembed.console import note
 @click.option(
     "--height", type=click.Choice([64, 128]), default=64, show_default=True, help="64 x 44 or 128 x 88."
 )
-def command(source: str, out: Path, alignment: Literal["robust", "standard"], height: int) -> None:
+@click.option(
+    "--preview",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Also write each video's masks, and a sheet that shows its walks and their tracks.",
+)
+def command(
+    source: str, out: Path, alignment: Literal["robust", "standard"], height: int, preview: Path | None
+) -> None:
     """Decode and align a source once, into a packed store.
 
     The same command again resumes, and takes in files that have changed.
     """
     from gaitembed.data.preprocessing import Preprocessing
     from gaitembed.data.store import prepare
+    from gaitembed.data.video.preview import write_previews
     from gaitembed.gallery import open_table
 
     table, preprocessing = open_table(source), Preprocessing(alignment, height)
     note(f"Data: {table.root} ({table.layout}, {len(table.walks):,} walks). Using {preprocessing}.")
+    if preview:
+        if preview.resolve().is_relative_to(out.resolve()) or preview.resolve().is_relative_to(
+            table.root.resolve()
+        ):
+            raise GaitError(
+                f"{preview} lies in the source or the store. Give --preview a folder outside both."
+            )
+        written = write_previews(table, preview, preprocessing)
+        note(f"Wrote masks and sheets to {preview}, for {written:,} of the recordings.")
     store = prepare(table, out, preprocessing)
     people = "simulated people" if table.simulated else "people"
     click.echo(

@@ -19,7 +19,7 @@ from gaitembed.data.preprocessing import Preprocessing
 from gaitembed.data.table import Clip, Walk
 from gaitembed.data.video.extraction import Extraction
 from gaitembed.data.video.labels import label, was_found
-from gaitembed.data.video.recording import are_photographs, is_video, photograph_frames, video_frames
+from gaitembed.data.video.recording import are_a_recording, frames_of
 from gaitembed.parallel import parallel_map
 
 
@@ -46,8 +46,7 @@ def files_of(walk: Walk) -> list[str]:
 
 def is_recording(walk: Walk) -> bool:
     """Is it a video, or a folder of photographs?"""
-    files = files_of(walk) if walk.path else []
-    return is_video(files) or are_photographs(files)
+    return bool(walk.path) and are_a_recording(files_of(walk))
 
 
 def decode_walks(
@@ -68,7 +67,7 @@ def _decode_rows(rows: Sequence[Walk], preprocessing: Preprocessing, frames: boo
     whole = _attempt(lambda found: _from_files(rows[0], preprocessing, found, frames), frames)
     if whole.faults.reason == faults.UNDECODABLE and not whole.faults.undecodable:
         whole.faults.undecodable.append(rows[0].path)
-    if not whole.clips or whole.clips[0].walk.path:
+    if not whole.clips or whole.clips[0].walk.path:  # only the walks of a recording still lack their labels
         return [whole] * len(rows)
     return [
         _attempt(partial(_labelled, row, whole.clips), frames, Faults() if place else whole.faults)
@@ -105,11 +104,8 @@ def _from_files(walk: Walk, preprocessing: Preprocessing, found: Faults, frames:
         raise Unusable(faults.UNDECODABLE, str(error.strerror)) from error
     if not files:
         raise Unusable(faults.NO_FRAMES)
-    if is_video(files) and len(files) > 1:
-        raise Unusable(faults.SEVERAL_VIDEOS)
-    if is_video(files) or are_photographs(files):
-        recording = video_frames(files[0]) if is_video(files) else photograph_frames(files, found)
-        return [each.clip for each in Extraction(preprocessing, frames).run(recording, found)]
+    if are_a_recording(files):
+        return [each.clip for each in Extraction(preprocessing, frames).run(frames_of(files, found), found)]
     return [_from_masks(walk, files, preprocessing, found)]
 
 

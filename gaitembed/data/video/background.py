@@ -15,6 +15,7 @@ from gaitembed.data.video.camera import Shot, between, displacement, rescaled, w
 _SERVES = 2.0  # seconds for which one background is used
 _REACH = 3.0  # seconds before and after those from which it is made
 _SAMPLE_INTERVAL = 0.55
+_MEMORY = 12.0  # seconds after which what is never calm, such as a tree, is taken as it looks
 _MOTION_LAG = 4  # frames
 _MOTION_LEVEL = 20  # grey levels
 _FASTEST_DRIFT = 0.05  # picture widths a second; a camera that is faster is panning or zooming
@@ -40,12 +41,7 @@ def with_backgrounds(shots: Iterable[Shot]) -> Iterator[tuple[Shot, Background |
     """None while the camera moves. Only a few seconds of frames are held."""
     background = None
     for block, samples in _blocks(shots):
-        first, last = block[0], block[-1]
-        shape, seconds = first.frame.image.shape, max(last.frame.time - first.frame.time, 1)
-        if displacement(between(first.pose, last.pose), shape) > _FASTEST_DRIFT * max(shape) * seconds:
-            background = None
-        else:
-            background = _estimate(block[len(block) // 2], samples, background)
+        background = _estimate(block[len(block) // 2], samples, background) if _is_steady(block) else None
         yield from ((shot, background) for shot in block)
 
 
@@ -94,6 +90,13 @@ def _blocks(shots: Iterable[Shot]) -> Iterator[tuple[list[Shot], list[_Sample]]]
         yield next_block()
 
 
+def _is_steady(block: Sequence[Shot]) -> bool:
+    first, last = block[0], block[-1]
+    shape, seconds = first.frame.image.shape, max(last.frame.time - first.frame.time, 1)
+    drift = displacement(between(first.pose, last.pose), shape) / max(shape) / seconds
+    return drift <= _FASTEST_DRIFT and sum(shot.lost for shot in block) < len(block) / 2
+
+
 def _calm(shot: Shot, other: Shot) -> np.ndarray:
     """Whatever moves is blocked out whole, since plain clothes change only at their edges."""
     seen = warp(other.small, small_motion(other.pose, shot))
@@ -123,11 +126,28 @@ def _estimate(middle: Shot, samples: Sequence[_Sample], last: Background | None)
         images.append(image)
         smalls.append(small)
         calms.append(cv2.resize(cv2.inRange(calm, 250, 255), size, interpolation=cv2.INTER_NEAREST))
-    fallback = as_middle(last.image, last.small, last.pose)[0] if last else _sorted(images)[len(images) // 2]
+    if last is None:
+        fallback = _first_guess(images, calms)
+    elif middle.frame.time % _MEMORY > _MEMORY - _SERVES:
+        fallback = _sorted(images)[len(images) // 2]
+    else:
+        fallback = as_middle(last.image, last.small, last.pose)[0]
     image = _median_where(images, calms, fallback)
     small = cv2.resize(image, small_size, interpolation=cv2.INTER_AREA)
     strays = _sorted([cv2.blur(difference(other, small), (3, 3)) for other in smalls])
     return Background(image, small, strays[len(strays) // 3], middle.pose)
+
+
+def _first_guess(images: list[np.ndarray], calms: list[np.ndarray]) -> np.ndarray:
+    """Each pixel from where it lies least deep inside what moves. What is always hidden is painted over."""
+    depths = [cv2.distanceTransform(255 - calm, cv2.DIST_L1, 3, dstType=cv2.CV_8U) for calm in calms]
+    least, chosen = np.minimum.reduce(depths), images[0].copy()
+    for image, depth in zip(images, depths, strict=True):
+        cv2.copyTo(image, (depth == least).view(np.uint8), chosen)
+    size, step = least.shape[::-1], max(len(least) // 120, 1)
+    hidden = (least > len(least) // 60).view(np.uint8)
+    painted = cv2.inpaint(chosen[::step, ::step], hidden[::step, ::step], 2, cv2.INPAINT_TELEA)
+    return cv2.copyTo(cv2.resize(painted, size), hidden, chosen)
 
 
 def _median_where(images: list[np.ndarray], masks: list[np.ndarray], fallback: np.ndarray) -> np.ndarray:

@@ -107,3 +107,10 @@ def _belongs(part: Piece, body: Piece) -> bool:
         return False  # someone beside them
     close = down > -0.1 * body.box.height and part.area < 0.3 * body.area
     return close or (part.area > 0.02 * body.area and area > THINNEST * whole.height**2)
+
+
+def touching(weak: np.ndarray, strong: np.ndarray) -> np.ndarray:
+    count, labels = cv2.connectedComponents(weak.view(np.uint8))
+    kept = np.zeros(count, np.uint8)
+    kept[labels[strong]] = 1
+    return kept[np.asarray(labels, np.intp)]

@@ -10,7 +10,7 @@ from gaitembed.data.video.recording import Frame
 
 _SMALL_PIXELS = 320 * 200
 _GRID = 10  # points each way; every one has a single vote, so a walker's strong edges cannot win
-_AGREEMENT = 0.4  # pixels
+_AGREEMENT, _ASTRAY = 0.4, 2.0  # pixels
 _LEAST_SPREAD = 0.3  # of the picture; points that agree within less may all be on one walker
 _LEAST_CORNER, _LEAST_EDGE = 0.002, 1000  # anything fainter is the noise of compression
 _KEY_SECONDS = 2.0
@@ -24,6 +24,8 @@ class Shot:
     """The image, reduced for the work that looks at all of it."""
     pose: np.ndarray
     """(3, 3), from this frame to the first, in pixels of `frame.image`."""
+    lost: bool
+    """The scene has pattern enough, yet no one motion explains it, as in a fast pan."""
 
 
 def follow_camera(frames: Iterable[Frame]) -> Iterator[Shot]:
@@ -34,13 +36,21 @@ def follow_camera(frames: Iterable[Frame]) -> Iterator[Shot]:
         while small.shape[0] * small.shape[1] > _SMALL_PIXELS:
             small = cv2.resize(small, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
         texture = _texture(small)
+        lost = False
         if key is not None:
-            measured = _by_corners(key, texture, motion)
+            corners, moved = _follow_corners(key, texture, motion)
+            measured = _by_corners(corners, moved, key.size)
+            astray = np.count_nonzero(np.linalg.norm(moved - corners, axis=-1) > _ASTRAY)
+            lost = measured is None and bool(astray > _GRID**2 / 2)
             motion = _by_edges(key, texture, motion) if measured is None else measured
         pose = key_pose @ np.linalg.inv(motion)
-        if frame.time - key_time > _KEY_SECONDS or displacement(motion, small.shape) > 0.05 * small.shape[1]:
+        if (
+            lost
+            or frame.time - key_time > _KEY_SECONDS
+            or displacement(motion, small.shape) > 0.05 * small.shape[1]
+        ):
             key, key_time, key_pose, motion = texture, frame.time, pose, np.eye(3)
-        yield Shot(frame, small, rescaled(pose, frame.image.shape[1] / small.shape[1]))
+        yield Shot(frame, small, rescaled(pose, frame.image.shape[1] / small.shape[1]), lost)
 
 
 def between(source: np.ndarray, target: np.ndarray) -> np.ndarray:
@@ -72,8 +82,8 @@ def _texture(image: np.ndarray) -> np.ndarray:
     return cv2.addWeighted(grey, 3, cv2.blur(grey, (9, 9)), -3, 128)
 
 
-def _by_corners(key: np.ndarray, texture: np.ndarray, guess: np.ndarray) -> np.ndarray | None:
-    """The motion from the key frame to this one. None where the scene has too little pattern to tell."""
+def _follow_corners(key: np.ndarray, texture: np.ndarray, guess: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The points of a grid that have pattern about them, in the key frame and in this one."""
     steps = (np.arange(_GRID) + 0.5) / _GRID
     points = (np.stack(np.meshgrid(steps, steps), -1).reshape(-1, 1, 2) * key.shape[::-1]).astype(np.float32)
     moved, followed, _ = cv2.calcOpticalFlowPyrLK(
@@ -87,13 +97,17 @@ def _by_corners(key: np.ndarray, texture: np.ndarray, guess: np.ndarray) -> np.n
         flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
         minEigThreshold=_LEAST_CORNER,
     )
-    points, moved = points[followed[:, 0] > 0], moved[followed[:, 0] > 0]
+    return points[followed[:, 0] > 0], moved[followed[:, 0] > 0]
+
+
+def _by_corners(points: np.ndarray, moved: np.ndarray, pixels: int) -> np.ndarray | None:
+    """The motion that many of them agree on, all over the picture."""
     if len(points) < _GRID:
         return None
     motion, agree = cv2.estimateAffinePartial2D(points, moved, ransacReprojThreshold=_AGREEMENT, maxIters=200)
     if motion is None or agree.sum() < max(1.5 * _GRID, 0.4 * len(points)):
         return None
-    if cv2.contourArea(cv2.convexHull(points[agree[:, 0] > 0])) < _LEAST_SPREAD * key.size:
+    if cv2.contourArea(cv2.convexHull(points[agree[:, 0] > 0])) < _LEAST_SPREAD * pixels:
         return None
     return np.vstack([motion, [0, 0, 1]])
 

@@ -10,14 +10,16 @@ import numpy as np
 
 from gaitembed.data.alignment import CUT
 from gaitembed.data.faults import LEAST_FRAMES
-from gaitembed.data.video.boxes import Box
+from gaitembed.data.video.boxes import Box, pieces_of
 from gaitembed.data.video.figures import Figure
+from gaitembed.data.video.tracking import TOGETHER
 
-MISSHAPEN = "not shaped like one person"
-NOT_WALKING = "standing, turning or only briefly in view"
+_MISSHAPEN = "not shaped like one person"
+_NOT_WALKING = "standing, turning or only briefly in view"
 
 _LEAST_SECONDS = 0.7  # more than a step
 _LONGEST_GAP = 0.5
+_STANDS_IN = 0.11  # seconds before and after its own frame
 _LEAST_SPEED = 0.15  # heights a second; a stroll seen from the side is 0.5
 _DEPTH = 2.5  # heights walked towards the camera for each unit of log height
 _TURN = np.radians(55)
@@ -25,14 +27,9 @@ _TURNING = 0.25  # seconds on each side of a turn
 _MASK_HEIGHT = 192  # pixels; drawn this large, edges keep their place within a pixel of the video
 
 
-def is_upright(figure: Figure) -> bool:
-    """Not a car, a dog or a group."""
-    return figure.box.width < 0.95 * figure.box.height and 0.04 < figure.bulk < 0.34
-
-
 def is_someone(figures: Sequence[Figure]) -> bool:
     """Whole and upright for a while, and not fixed to one place as a swaying branch or a ghost is."""
-    boxes = [figure.box.moved(*figure.shake) for figure in figures if is_upright(figure) and not figure.cut]
+    boxes = [figure.box.moved(*figure.shake) for figure in figures if _is_upright(figure) and not figure.cut]
     if len(boxes) < max(LEAST_FRAMES, len(figures) / 4):
         return False
     return bool(
@@ -42,7 +39,10 @@ def is_someone(figures: Sequence[Figure]) -> bool:
 
 def stretches(figures: Sequence[Figure], dropped: Counter[str]) -> list[list[Figure]]:
     whole = [figure for figure in figures if not figure.cut]
-    sound = [figure for figure in whole if is_upright(figure)]
+    alone = [figure for figure in whole if not _has_two_heads(figure)]
+    if len(alone) < 0.75 * len(whole):  # they walk together, and at times one hides the other
+        alone = []
+    sound = [figure for figure in alone if _is_upright(figure)]
     found = []
     for run in _runs(sound, _LONGEST_GAP):
         times = np.array([figure.time for figure in run])
@@ -51,8 +51,9 @@ def stretches(figures: Sequence[Figure], dropped: Counter[str]) -> list[list[Fig
         straight = np.abs(times[:, None] - _turns(path, times)).min(1, initial=np.inf) > _TURNING
         found += _runs(list(compress(run, walking & straight)), _LONGEST_GAP)
     dropped[CUT] += len(figures) - len(whole)
-    dropped[MISSHAPEN] += len(whole) - len(sound)
-    dropped[NOT_WALKING] += len(sound) - sum(map(len, found))
+    dropped[TOGETHER] += len(whole) - len(alone)
+    dropped[_MISSHAPEN] += len(alone) - len(sound)
+    dropped[_NOT_WALKING] += len(sound) - sum(map(len, found))
     return found
 
 
@@ -61,18 +62,40 @@ def masks_of(stretch: Sequence[Figure], rate: float) -> Iterator[np.ndarray]:
     times = np.array([figure.time for figure in stretch])
     boxes = [figure.box.moved(*figure.shake) for figure in stretch]
     scale = _MASK_HEIGHT / np.median([box.height for box in boxes])
-    canvas = reduce(Box.joined, boxes).scaled(scale).grown(8)
+    canvas = reduce(Box.joined, boxes).scaled(scale).grown(_MASK_HEIGHT / 2)
     wanted = np.arange(times[0], times[-1] + 0.5 / rate, 1 / rate)
-    for nearest in np.abs(wanted[:, None] - times).argmin(1):
-        cover, box = stretch[nearest].cover, boxes[nearest].scaled(scale).moved(-canvas.left, -canvas.top)
+    centres = np.array([box.centre for box in boxes])
+    # A figure that stands in for a missing frame is carried along, so that the walker's path stays smooth.
+    path = np.column_stack([np.interp(wanted, times, axis) for axis in centres.T])
+    for distances, centre in zip(np.abs(wanted[:, None] - times), path, strict=True):
+        nearest = distances.argmin()
+        cover = stretch[nearest].cover
+        box = (
+            boxes[nearest].moved(*(centre - centres[nearest])).scaled(scale).moved(-canvas.left, -canvas.top)
+        )
         zoom, place = box.height / len(cover), box.grown(4).within(int(canvas.width), int(canvas.height))
         shift = np.array([box.left - place.left, box.top - place.top]) + (zoom - 1) / 2
         mask = np.zeros((int(canvas.height), int(canvas.width)), np.uint8)
         drawn = cv2.warpAffine(
             cover, np.column_stack([zoom * np.eye(2), shift]), mask[place.pixels].shape[::-1]
         )
-        mask[place.pixels] = cv2.threshold(drawn, 127, 255, cv2.THRESH_BINARY)[1]
+        if (
+            distances[nearest] < _STANDS_IN
+        ):  # otherwise it stays blank, which keeps the others' places in time
+            mask[place.pixels] = cv2.threshold(drawn, 127, 255, cv2.THRESH_BINARY)[1]
         yield mask
+
+
+def _is_upright(figure: Figure) -> bool:
+    """Not a car, a dog or a group."""
+    return figure.box.width < 0.95 * figure.box.height and 0.04 < figure.bulk < 0.34
+
+
+def _has_two_heads(figure: Figure) -> bool:
+    """Apart above the shoulders, whether or not the bodies touch."""
+    height = len(figure.cover)
+    bands = ((figure.cover[: int(depth * height)] > 127).view(np.uint8) for depth in (0.12, 0.2))
+    return any(len(pieces_of(band, least_area=int(0.004 * height**2) + 4)[1]) > 1 for band in bands)
 
 
 def _runs(figures: Sequence[Figure], longest_gap: float) -> list[list[Figure]]:

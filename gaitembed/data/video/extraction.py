@@ -1,8 +1,10 @@
 """One pass over a recording: its frames in, its aligned walks out."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+
+import numpy as np
 
 from gaitembed.data import faults
 from gaitembed.data.alignment import align
@@ -18,21 +20,24 @@ from gaitembed.data.video.people import Appearance, number_people
 from gaitembed.data.video.recording import Frame
 from gaitembed.data.video.tracking import Lot, Tracker
 
-_SNAPSHOTS = 6
-
 
 @dataclass(frozen=True)
 class Found:
     clip: Clip
     """Its walk has a span and what `labels` names, but no path or subject."""
-    snapshots: Sequence[Figure]
+    portrait: np.ndarray | None
 
 
 class Extraction:
-    """`frames` keeps each clip's frames beside its energy image, and `snapshots` a few pictures of it."""
+    """`frames` keeps each clip's frames beside its energy image, and `portray` draws a picture of it."""
 
-    def __init__(self, preprocessing: Preprocessing, frames: bool = True, snapshots: bool = False) -> None:
-        self._preprocessing, self._frames, self._snapshots = preprocessing, frames, snapshots
+    def __init__(
+        self,
+        preprocessing: Preprocessing,
+        frames: bool = True,
+        portray: Callable[[Sequence[Figure]], np.ndarray] | None = None,
+    ) -> None:
+        self._preprocessing, self._frames, self._portray = preprocessing, frames, portray
         self._dropped = Counter[str]()
         self._appearances: dict[int, Appearance] = {}
         self._found: list[tuple[int, Found]] = []
@@ -61,8 +66,8 @@ class Extraction:
         before = len(self._found)
         for stretch in stretches(lot.figures, self._dropped):
             if clip := self._clip(stretch):
-                shown = stretch[:: -(-len(stretch) // _SNAPSHOTS)] if self._snapshots else ()
-                self._found.append((lot.track, Found(clip, shown)))
+                portrait = self._portray(stretch) if self._portray else None
+                self._found.append((lot.track, Found(clip, portrait)))
         # Someone who gives no walk still counts: the walks that there are could be a bystander's.
         if len(self._found) > before or is_someone(lot.figures):
             self._appearances[lot.track] = Appearance.of(lot.figures, width).after(
@@ -83,7 +88,7 @@ class Extraction:
 
     def _numbered(self) -> list[Found]:
         numbers = dict(zip(self._appearances, number_people(list(self._appearances.values())), strict=True))
-        people = str(max(numbers.values()))
+        people = str(max(numbers.values()) + sum(seen.changes for seen in self._appearances.values()))
         numbered = []
         for track, found in sorted(self._found, key=lambda pair: pair[1].clip.walk.span or ()):
             walk = found.clip.walk

@@ -10,11 +10,12 @@ from gaitembed.data.faults import LEAST_WALKER_HEIGHT
 from gaitembed.data.video.background import Background, brightened, difference, exposure, small_motion
 from gaitembed.data.video.boxes import THINNEST, Box, Piece, gather, pieces_of
 from gaitembed.data.video.camera import Shot, between, warp
-from gaitembed.data.video.outline import cover
+from gaitembed.data.video.outline import cover, is_ghost
 
 _LEAST_CHANGE = 14  # grey levels
 _MOST_UNREST = 10  # beyond this it is more likely someone who lingers than noise
 _MOST_CHANGED = 0.5  # of the picture
+_GRAZE = 0.07  # of the height
 _OUTLINE_HEIGHT = 200  # pixels; more add nothing to an aligned frame
 
 
@@ -94,15 +95,25 @@ def _figures_in(region: Box, shot: Shot, background: Background, gain: np.ndarra
         if box.height < LEAST_WALKER_HEIGHT:
             continue
         own = cv2.dilate(np.isin(labels[inner.pixels], piece.labels).view(np.uint8), np.ones((3, 3)))
+        own_cover = covered[inner.pixels] * own
+        if is_ghost(own_cover, picture[inner.pixels], empty[inner.pixels]):
+            continue
         centre = np.array([*box.centre, 1])
-        cut = min(box.left, box.top, width - box.right, height - box.bottom) < 1
+        cut = _is_cut(box, own_cover, width, height)
         shake = (shot.pose @ centre - centre)[:2]
         yield Figure(
             frame.number,
             frame.time,
             box,
             shake,
-            covered[inner.pixels] * own,
+            own_cover,
             picture[inner.pixels].copy(),
             cut,
         )
+
+
+def _is_cut(box: Box, covered: np.ndarray, width: int, height: int) -> bool:
+    """A crown or a heel may graze the border."""
+    ends = [row for row, gap in ((covered[0], box.top), (covered[-1], height - box.bottom)) if gap < 1]
+    deep = any(np.count_nonzero(row > 127) > _GRAZE * len(covered) for row in ends)
+    return deep or min(box.left, width - box.right) < 1

@@ -10,6 +10,7 @@ from gaitembed.data.video.figures import Figure
 
 _BANDS = np.array([[0.2, 0.35], [0.35, 0.5], [0.55, 0.7], [0.7, 0.85]])  # of the height: chest to shins
 _OTHER_CLOTHES = 0.3  # log ratio, in any band and channel
+_CHANGED_CLOTHES = 0.7  # looser, since the light differs along the way
 _OTHER_HEIGHT = 0.06
 _OTHER_BUILD = 0.15
 _OTHER_PLACE = 0.4  # of the picture's width
@@ -27,7 +28,10 @@ class Appearance:
     """Across the picture, 0 to 1."""
     clothes: np.ndarray
     """(bands, 3) log colour."""
-    build: float
+    changes: bool
+    """The clothes at its end are not those at its start: one person may have passed for another."""
+    build: np.ndarray
+    """The mean width at each level of the body, in heights."""
     heights: np.ndarray
     """(3, 2): the row of the feet and the height, in the first, middle and last third."""
 
@@ -36,19 +40,26 @@ class Appearance:
         first, last = figures[0], figures[-1]
         figures = [figure for figure in figures if not figure.cut]
         thirds = np.array_split([(figure.box.bottom, figure.box.height) for figure in figures], 3)
+        clothes = [_clothes(figure) for figure in figures]
+        before, after = np.median(clothes[:8], axis=0), np.median(clothes[-8:], axis=0)
         return cls(
             first.time,
             last.time,
             first.box.centre[0] / width,
             last.box.centre[0] / width,
-            np.median([_clothes(figure) for figure in figures[:: len(figures) // 20 + 1]], axis=0),
-            float(np.median([figure.bulk for figure in figures])),
+            np.median(clothes, axis=0),
+            bool(np.abs(before - after)[:2].max() > _CHANGED_CLOTHES),
+            np.mean([_widths(figure) for figure in figures], axis=0),
             np.array([np.median(third, axis=0) for third in thirds]),
         )
 
     def after(self, earlier: "Appearance | None") -> "Appearance":
         """Joined to the earlier part of the same track."""
-        return replace(self, start=earlier.start, entry=earlier.entry) if earlier else self
+        if earlier is None:
+            return self
+        return replace(
+            self, start=earlier.start, entry=earlier.entry, changes=self.changes or earlier.changes
+        )
 
 
 def number_people(appearances: Sequence[Appearance]) -> list[int]:
@@ -81,12 +92,18 @@ def _look_alike(one: Appearance, other: Appearance) -> bool:
     height = (abs(first[1] - second[1]) - abs(first[0] - second[0])) / first[1]
     return bool(
         np.abs(one.clothes - other.clothes).max() < _OTHER_CLOTHES
-        and abs(np.log(one.build / other.build)) < _OTHER_BUILD
+        and np.abs(one.build - other.build).sum() < _OTHER_BUILD * one.build.sum()
         and height < _OTHER_HEIGHT
     )
 
 
 def _clothes(figure: Figure) -> np.ndarray:
     own = (figure.cover > 200).view(np.uint8)
+    own[:, own.sum(0).argmax()] = 1  # so that a band which the mask has lost still has a colour
     bands = [slice(*band) for band in (_BANDS * len(own)).astype(int)]
     return np.log(np.array([cv2.mean(figure.picture[band], own[band])[:3] for band in bands]) + 30)
+
+
+def _widths(figure: Figure) -> np.ndarray:
+    widths = figure.cover.sum(1, keepdims=True, dtype=np.float32) / 255 / len(figure.cover)
+    return cv2.resize(widths, (1, 20), interpolation=cv2.INTER_AREA)[:, 0]

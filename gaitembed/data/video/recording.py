@@ -12,7 +12,7 @@ import numpy as np
 
 from gaitembed.data import faults, masks
 from gaitembed.data.faults import Faults, Unusable
-from gaitembed.data.listing import VIDEOS, frame_number, is_a
+from gaitembed.data.listing import IMAGES, VIDEOS, frame_number, is_a
 
 _WORKING_PIXELS = 960 * 544
 _RIM = 2  # pixels; recorders leave lines there, which do not shake with the scene
@@ -35,8 +35,17 @@ class Frame:
     """(height, width, 3) uint8, blue first."""
 
 
-def is_video(files: Sequence[str]) -> bool:
-    return bool(files) and is_a(files[0], VIDEOS)
+def are_a_recording(files: Sequence[str]) -> bool:
+    """As against masks. `files` are those of one row of a table."""
+    return bool(files) and (is_a(files[0], VIDEOS) or _are_photographs(files))
+
+
+def frames_of(files: Sequence[str], found: Faults) -> Iterator[Frame]:
+    if not is_a(files[0], VIDEOS):
+        return _photograph_frames(files, found)
+    if len(files) > 1:
+        raise Unusable(faults.SEVERAL_VIDEOS)
+    return video_frames(files[0])
 
 
 def video_frames(path: str) -> Iterator[Frame]:
@@ -63,9 +72,9 @@ def video_frames(path: str) -> Iterator[Frame]:
         capture.release()
 
 
-def are_photographs(files: Sequence[str]) -> bool:
+def _are_photographs(files: Sequence[str]) -> bool:
     """Judged from three. One mask settles it, so that masks lose little time here."""
-    if len(files) < faults.LEAST_FRAMES:
+    if len(files) < faults.LEAST_FRAMES or not is_a(files[0], IMAGES):
         return False
     reasons = []
     for file in (files[len(files) // 2], files[0], files[-1]):
@@ -78,7 +87,7 @@ def are_photographs(files: Sequence[str]) -> bool:
     return faults.PHOTOGRAPH in reasons
 
 
-def photograph_frames(files: Sequence[str], found: Faults) -> Iterator[Frame]:
+def _photograph_frames(files: Sequence[str], found: Faults) -> Iterator[Frame]:
     _check_length(len(files) / _PHOTOGRAPH_RATE)
     size = None
     for place, file in enumerate(files):

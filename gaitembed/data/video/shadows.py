@@ -3,56 +3,77 @@
 import cv2
 import numpy as np
 
-from gaitembed.data.video.boxes import pieces_of
+from gaitembed.data.video.boxes import pieces_of, touching
 
 _SOFT_SLOPE = 2.6  # of the light, for each picture height
-_DARKEST_SOFT, _DARKEST_CAST = 0.6, 0.4
-_ANKLES = 0.84  # of the height, from the top
-_SHINS = 0.7
+_EDGE = 0.13  # of the light, within three pixels
+_DARKEST_SOFT, _DARKEST, _BRIGHTEST = 0.6, 0.4, 1.1
+_SHINS, _ANKLES = 0.7, 0.84  # of the height, from the top
+_PLAIN = 4  # grey levels
+_SQUARE = np.ones((3, 3), np.uint8)
 
 
-def soft_shadow(light: np.ndarray) -> np.ndarray:
-    """The part of the light that fades gradually, as on a wall or under clouds. A body has a sharp edge."""
-    dimming = np.clip(1 - cv2.blur(light, (3, 3)), 0, 1 - _DARKEST_SOFT)
-    for _ in range(2):  # the highest surface under it that is nowhere steep: down the columns, then the rows
-        ramp = np.arange(len(dimming), dtype=np.float32)[:, None] * (_SOFT_SLOPE / len(light))
-        downwards = np.minimum.accumulate(dimming - ramp) + ramp
-        dimming = (np.minimum.accumulate((downwards + ramp)[::-1])[::-1] - ramp).T
-    return 1 - dimming
+def soft_light(light: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """The part of the light that changes gradually, as a shadow on a wall does. A body has a sharp edge.
+
+    `edges` is the empty scene's contrast about each pixel.
+    """
+    smooth = cv2.GaussianBlur(light, (3, 3), 0)
+    # On a plain surface, even a deep shadow can be reached from the open scene without crossing an edge.
+    plain = cv2.blur((edges < _PLAIN).astype(np.float32), (15, 15)) > 0.5
+    slope = cv2.morphologyEx(smooth, cv2.MORPH_GRADIENT, _SQUARE) / smooth
+    possible = plain & (slope < _EDGE) & (smooth > _DARKEST) & (smooth < _BRIGHTEST)
+    gentle = cv2.morphologyEx(possible.view(np.uint8), cv2.MORPH_OPEN, _SQUARE)
+    unchanged = cv2.erode(gentle * (np.abs(smooth - 1) < 0.05), _SQUARE)
+    reached = touching(gentle > 0, unchanged > 0) > 0
+    return np.where(
+        reached, cv2.blur(smooth, (3, 3)), 1 - _nowhere_steep(np.clip(1 - smooth, 0, 1 - _DARKEST_SOFT))
+    )
 
 
 def cast_shadow(
-    mask: np.ndarray, light: np.ndarray, scene: np.ndarray, tint: np.ndarray, colour: np.ndarray
+    mask: np.ndarray, seen: np.ndarray, scene: np.ndarray, tint: np.ndarray, colour: np.ndarray
 ) -> np.ndarray:
     """Darker pixels of the same hue, where something more speaks for a shadow: grey clothes look alike too.
 
-    `tint` is the change in hue and `colour` the scene's distance from grey, both in units of the noise.
+    `seen` and `scene` are grey. `tint` is the change in hue and `colour` the scene's distance from grey, both
+    in units of the noise.
     """
+    light = seen / scene
     # Only the sky lights a shadow, so the deeper it is, the more its hue may differ.
-    alike = (light > _DARKEST_CAST) & (light < 1) & (tint < 1 + 3 * (1 - light))
-    shadow = alike & ((colour * light > 3 * np.maximum(tint, 1)) | _keeps_texture(light * scene, scene))
+    same_hue = tint < 1 + 3 * np.abs(1 - light)
+    alike = same_hue & (light > _DARKEST) & (light < 1)
+    shadow = alike & ((colour * light > 3 * np.maximum(tint, 1)) | _keeps_texture(seen, scene))
     labels, pieces = pieces_of(cv2.dilate(mask, np.ones((len(mask) // 8 | 1, 1), np.uint8)), len(mask))
     for piece in pieces:
-        box = piece.box
-        own = (labels[box.pixels] == piece.labels[0]) & mask[box.pixels].view(bool) & ~shadow[box.pixels]
-        if own.any():
-            shadow[box.pixels] |= (
-                own & alike[box.pixels] & _on_the_ground(own, light[box.pixels], alike[box.pixels])
-            )
+        at = piece.box.pixels
+        figure = (labels[at] == piece.labels[0]) & (mask[at] > 0) & ~shadow[at]
+        if figure.any():
+            shadow[at] |= figure & alike[at] & _on_the_ground(figure, seen[at], scene[at], same_hue[at])
     return shadow
+
+
+def _nowhere_steep(dimming: np.ndarray) -> np.ndarray:
+    """The highest such surface under it: down the columns, then along the rows."""
+    slope = _SOFT_SLOPE / len(dimming)
+    for _ in range(2):
+        ramp = np.arange(len(dimming), dtype=np.float32)[:, None] * slope
+        downwards = np.minimum.accumulate(dimming - ramp) + ramp
+        dimming = (np.minimum.accumulate((downwards + ramp)[::-1])[::-1] - ramp).T
+    return dimming
 
 
 def _keeps_texture(seen: np.ndarray, scene: np.ndarray) -> np.ndarray:
     """The ground's pattern shows through a shadow, and not through a leg."""
     first, second = (image - cv2.blur(image, (3, 3)) for image in (seen, scene))
-    both, firsts, seconds = (
-        cv2.blur(a * b, (7, 7)) for a, b in ((first, second), (first, first), (second, second))
-    )
+    both, firsts, seconds = (cv2.blur(image, (7, 7)) for image in (first * second, first**2, second**2))
     return (seconds > 4) & (both > 0) & (both * both > 0.6 * firsts * seconds)
 
 
-def _on_the_ground(figure: np.ndarray, light: np.ndarray, alike: np.ndarray) -> np.ndarray:
-    """Out of reach of the upright body, or about its feet and lighter than its shins."""
+def _on_the_ground(
+    figure: np.ndarray, seen: np.ndarray, scene: np.ndarray, same_hue: np.ndarray
+) -> np.ndarray:
+    """Out of reach of the upright body, or about its feet and unlike its shins."""
     filled = figure.sum(0)
     upright = filled > 0.6 * filled.max()
     rows = np.flatnonzero(figure[:, upright].any(1))
@@ -60,8 +81,9 @@ def _on_the_ground(figure: np.ndarray, light: np.ndarray, alike: np.ndarray) -> 
     reach = cv2.dilate(upright[None].view(np.uint8), np.ones((1, height // 2 | 1), np.uint8)) > 0
     shins, ankles = top + int(_SHINS * height), top + int(_ANKLES * height)
     legs = (figure & reach)[shins:ankles]
-    trousers = np.where(alike, light, 0)[shins:ankles][legs]
-    darkest = min(np.quantile(trousers, 0.3) + 0.15, 0.78) if legs.any() else 0.6
-    ground = ~reach | np.zeros_like(figure)
-    ground[ankles:] |= light[ankles:] > darkest
-    return ground
+    darkest = np.full_like(scene, _DARKEST)
+    if legs.any() and same_hue[shins:ankles][legs].mean() > 0.5:
+        trousers = np.quantile(seen[shins:ankles][legs], 0.3) / scene
+        darkest = np.where(trousers < 0.9, np.minimum(0.4 + 0.6 * trousers, 0.8), 0.6)
+    feet = np.arange(len(figure))[:, None] >= ankles
+    return ~reach | (feet & (seen > darkest * scene))

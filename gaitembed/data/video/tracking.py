@@ -8,7 +8,7 @@ from itertools import count
 from gaitembed.data.video.boxes import Box
 from gaitembed.data.video.figures import Figure
 
-_TOGETHER = "people overlap"
+TOGETHER = "people overlap"
 
 _PATIENCE = 0.5  # seconds that a figure may go unseen
 _SETTLING = 0.4  # seconds after which a figure is more than a flicker
@@ -89,7 +89,7 @@ class Tracker:
     def _part(self, track: Track, time: float) -> None:
         """Someone came out of it, so until `time` it was two people, and either may be the one left."""
         alone = [figure for figure in track.figures if figure.time >= time]
-        self._dropped[_TOGETHER] += len(track.figures) - len(alone)
+        self._dropped[TOGETHER] += len(track.figures) - len(alone)
         track.number, track.figures, track.crowd = next(self._numbers), alone, False
         track.first = alone[0] if alone else track.last
 
@@ -100,7 +100,7 @@ class Tracker:
     def _hand_over(self, track: Track) -> Iterator[Lot]:
         figures, track.figures = track.figures, []
         if track.crowd:
-            self._dropped[_TOGETHER] += len(figures)
+            self._dropped[TOGETHER] += len(figures)
         elif figures:
             yield Lot(track.number, figures)
 
