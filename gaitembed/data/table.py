@@ -58,5 +58,8 @@ class Clip:
 
     @classmethod
     def from_frames(cls, walk: Walk, frames: np.ndarray) -> "Clip":
-        mean = frames.sum(0, dtype=np.uint32) / len(frames)
-        return cls(walk, mean.round().astype(np.uint8), frames)
+        return cls(walk, energy_of(frames), frames)
+
+
+def energy_of(frames: np.ndarray) -> np.ndarray:
+    return (frames.sum(0, dtype=np.uint32) / len(frames)).round().astype(np.uint8)

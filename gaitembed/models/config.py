@@ -35,6 +35,8 @@ class ModelConfig:
     preprocessing: Preprocessing = field(default_factory=Preprocessing)
     window: int = 30
     """Frames that a sequence network sees at once. A walk's vector is the mean over windows that cover it."""
+    windowed_energy: bool = False
+    """Beside a sequence network, an energy network sees each window's energy image, not the whole walk's."""
     mirror: bool = False
     """Average with the mirror image, which makes the vector the same for both."""
     half: bool = False

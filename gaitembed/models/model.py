@@ -12,7 +12,7 @@ from torch.nn.functional import normalize
 
 from gaitembed.data.preprocessing import Preprocessing
 from gaitembed.data.reader import clips_of, read_clips
-from gaitembed.data.table import Clip, Table, Walk
+from gaitembed.data.table import Clip, Table, Walk, energy_of
 from gaitembed.errors import GaitError
 from gaitembed.models.config import Branch, ModelConfig
 from gaitembed.models.registry import find_backbone
@@ -67,7 +67,10 @@ class Model(nn.Module):
         """Each network's unit vectors, in float32.
 
         From floats in 0..1: `energy` (batch, 1, height, width), `frames` (batch, time, height, width).
+        Without `energy`, it is the mean of the frames.
         """
+        if energy is None and frames is not None and "energy" in self.takes:
+            energy = frames.mean(1, keepdim=True)
         inputs = {"energy": energy, "frames": frames}
         return [_unit(net(inputs[takes])) for net, takes in zip(self.networks, self.takes, strict=True)]
 
@@ -79,7 +82,7 @@ class Model(nn.Module):
 
     def forward(self, frames: Tensor) -> Tensor:
         """Aligned floats (batch, time, height, width) -> unit vectors, with gradients."""
-        return self.fuse(self.branches(frames.mean(1, keepdim=True), frames))
+        return self.fuse(self.branches(None, frames))
 
     def embed(self, inputs: Iterable[np.ndarray | str | os.PathLike[str]]) -> np.ndarray:
         """Arrays of masks (time, height, width) or sources -> (walks, dimensions) float32, unit length."""
@@ -122,27 +125,34 @@ class Model(nn.Module):
 
     def _embed_branch(self, network: nn.Module, takes: str, clips: Sequence[Clip]) -> Tensor:
         """Every input has one shape and belongs to one walk, so no vector depends on its batch."""
-        inputs = [
-            [clip.energy[None]] if takes == "energy" else windows(clip, self.config.window) for clip in clips
-        ]
+        inputs = [self._inputs(clip, takes) for clip in clips]
         flat = list(chain.from_iterable(inputs))
+        if not flat:  # energy images alone: one blank window gives the size of the zeros
+            flat = [np.zeros((self.config.window, *self.preprocessing.shape), np.uint8)]
         size = _BATCH[self.device.type, takes]
-        vectors = []
+        parts = []
         for start in range(0, len(flat), size):
             batch = torch.from_numpy(np.stack(flat[start : start + size])).to(self.device) / 255
             with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
                 sides = [batch, batch.flip(-1)] if self.config.mirror else [batch]
-                vectors.append(torch.stack([_unit(network(side)) for side in sides]).sum(0))
-        sums = torch.stack([part.sum(0) for part in torch.cat(vectors).cpu().split([len(i) for i in inputs])])
-        if not sums.isfinite().all():
+                parts.append(torch.stack([_unit(network(side)) for side in sides]).sum(0))
+        vectors = torch.cat(parts).cpu()
+        if not vectors.isfinite().all():
             raise GaitError(f"{self.name} gives values that are not finite: its weights are damaged.")
-        known = torch.tensor([takes == "energy" or clip.frames is not None for clip in clips])
-        return _unit(sums) * known[:, None]
+        owners = torch.arange(len(clips)).repeat_interleave(torch.tensor([len(own) for own in inputs]))
+        return _unit(torch.zeros(len(clips), vectors.shape[1]).index_add(0, owners, vectors[: len(owners)]))
+
+    def _inputs(self, clip: Clip, takes: str) -> list[np.ndarray]:
+        covering = [] if clip.frames is None else windows(clip.frames, self.config.window)
+        if takes == "frames":
+            return covering
+        if self.config.windowed_energy and covering:
+            return [energy_of(window)[None] for window in covering]
+        return [clip.energy[None]]
 
 
-def windows(clip: Clip, length: int) -> list[np.ndarray]:
+def windows(frames: np.ndarray, length: int) -> list[np.ndarray]:
     """The fewest evenly spread windows that cover the walk. A shorter walk is repeated to fill one."""
-    frames = clip.energy[None] if clip.frames is None else clip.frames
     if len(frames) < length:
         return [frames[np.arange(length) % len(frames)]]
     starts = np.linspace(0, len(frames) - length, -(-len(frames) // length)).round().astype(int)

@@ -26,7 +26,7 @@ def sample_body(build: int, random: np.random.Generator) -> Body:
     """Someone of the sex, age and rough shape of the baked body numbered `build`."""
     asset = load_asset()
     one, other = asset.codes[random.integers(len(asset.codes), size=2)]
-    code = 0.9 * asset.codes[build] + 0.33 * (one - other)
+    code = 0.9 * asset.codes[build] + 0.3 * (one - other)
     points = asset.mean + (code @ asset.basis).reshape(-1, 3)
     frailty = float(sk.ramp(asset.ages[build], 0.82, 1.0))
     _set_posture(points, frailty, random)
@@ -65,10 +65,10 @@ def _stretch(random: np.random.Generator) -> np.ndarray:
     """Width and depth vary apart, so that a network cannot count on one to tell the other."""
     stretch = np.ones((sk.SEGMENTS, 3))
     stretch[:, :2] *= random.normal(1, 0.035)
-    stretch[[sk.PELVIS, sk.TORSO], :2] *= random.normal(1, 0.04, 2) * random.normal(1, 0.025, (2, 2))
+    stretch[[sk.PELVIS, sk.TORSO], :2] *= random.normal([1.01, 0.94], 0.05) * random.normal(1, 0.025, (2, 2))
     stretch[sk.TORSO, 2] *= random.normal(1, 0.025)
     stretch[sk.HEAD] = random.normal(1.01, 0.045) * random.normal([1, 0.92, 1], 0.03)
-    legs, arms = random.normal(0.95, 0.035), random.normal(0.95, 0.035)
+    legs, arms = random.normal(0.95, 0.03), random.normal(0.95, 0.035)
     for pair, length in ((sk.THIGHS, legs), (sk.SHINS, legs), (sk.ARMS, arms), (sk.FOREARMS, arms)):
         stretch[pair] *= random.normal(1, [0.04, 0.04, 0.02]) * [1, 1, length]
     stretch[sk.FEET] = random.normal(1.07, 0.05)

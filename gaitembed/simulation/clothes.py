@@ -212,12 +212,13 @@ def _materials(
 
 
 def _colours(random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    greys = random.uniform(10, 230, len(Material) + 1)
+    greys = 10 + 220 * random.random(len(Material) + 1)
     greys[Material.SKIN] = random.uniform(70, 180)
     for dark in (Material.HAIR, Material.BOTTOM, Material.SHOES):
         if random.random() < 0.75:
             greys[dark] = random.uniform(10, 60)
     colourfulness = random.exponential(14, len(greys))
+    colourfulness[[Material.BOTTOM, Material.SHOES]] += 8
     colourfulness[Material.SKIN] += 15
     if random.random() < 0.8:  # a top of one colour
         greys[Material.YOKE], colourfulness[Material.YOKE] = greys[Material.TOP], colourfulness[Material.TOP]

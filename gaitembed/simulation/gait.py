@@ -51,7 +51,7 @@ def sample_gait(body: Body, random: np.random.Generator) -> Gait:
     stance[sk.SHINS, X] += sk.LEFTWARDS * random.normal(-0.01, 0.025)
     stance[sk.FEET, X] += sk.LEFTWARDS * random.normal(0.09, 0.08)
     # The recorded knees never quite straighten, and the legs trail; real outlines show neither.
-    crouch, trail = random.normal([0.05 * body.frailty - 0.055, -0.035], [0.03, 0.018])
+    crouch, trail = random.normal([0.05 * body.frailty - 0.055, -0.035], [0.024, 0.016])
     stance[sk.THIGHS, Y] += trail - crouch
     stance[sk.SHINS, Y] += trail + crouch
     swing[:, _LEGS] *= random.normal(1.04 - 0.2 * body.frailty, 0.07)
@@ -62,17 +62,18 @@ def sample_gait(body: Body, random: np.random.Generator) -> Gait:
     stance[sk.FOREARMS, X] = sk.LEFTWARDS * (random.normal(0.04, 0.08) + random.normal(0, 0.03, 2))
     stance[sk.ARMS, Y] += random.normal(-0.03, 0.04)
     stance[sk.FOREARMS, Y] += random.normal(0.05, 0.08)
-    vigour = np.exp(random.normal(0.05 - 0.5 * body.frailty, 0.33) + random.normal(0, 0.17, 2))
+    vigour = np.exp(random.normal(0.05 - 0.5 * body.frailty, 0.42) + random.normal(0, 0.17, 2))
     swing[:, sk.ARMS] *= vigour[:, None] * random.lognormal(0, 0.15)
     swing[:, sk.FOREARMS] *= vigour[:, None]
     swing[:, sk.FOREARMS, X] *= random.lognormal(0.1, 0.4)
-    if random.random() < 0.08:
-        _still_arms(series, random)
 
     for part in (sk.TORSO, sk.HEAD, sk.HIP_LINE, sk.SHOULDER_LINE):
         swing[:, part] *= random.lognormal(0, 0.3)
     # A leg swings as a pendulum does: the shorter, the quicker.
-    return Gait(series, random.normal(1.07, 0.055) * (body.height / 1.7) ** 0.45)
+    period = random.normal(1.07, 0.055) * (body.height / 1.7) ** 0.45
+    if random.random() < 0.06:
+        _still_arms(series, random)
+    return Gait(series, period)
 
 
 def repeat(gait: Gait, random: np.random.Generator) -> Gait:
@@ -84,6 +85,7 @@ def repeat(gait: Gait, random: np.random.Generator) -> Gait:
     series[1:, _ARMS] *= np.exp(3 * hurry + random.normal(0, 0.12))
     series[0, [sk.TORSO, sk.HEAD], Y] += random.normal(0, [0.012, 0.06])
     series[0, _ARMS, X] += random.normal(0, 0.015, 4)
+    series[0, sk.THIGHS + sk.SHINS, X] += np.tile(sk.LEFTWARDS, 2) * random.normal(0, 0.008)
     if random.random() < 0.02:
         _still_arms(series, random)
     return Gait(series, gait.period * (1 - hurry + random.normal(0, 0.025)))

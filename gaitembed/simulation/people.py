@@ -10,6 +10,7 @@ from gaitembed.simulation.bodies import Body, sample_body
 from gaitembed.simulation.camera import Camera, projection, sample_camera
 from gaitembed.simulation.clothes import Fashion, Outfit, Wearing, add_bag, dress, sample_bag, sample_fashion
 from gaitembed.simulation.gait import Gait, repeat, sample_gait
+from gaitembed.simulation.likeness import Akin
 from gaitembed.simulation.motion import move
 from gaitembed.simulation.raster import render
 from gaitembed.simulation.segmentation import Scene, sample_scene, segment
@@ -25,6 +26,8 @@ class Kind:
 
     build: int
     fashion: Fashion
+    seed: int
+    """Of the proportions, habits and cut of clothes that they partly share."""
 
 
 @dataclass(frozen=True)
@@ -38,13 +41,14 @@ class Person:
 def sample_kind(random: np.random.Generator) -> Kind:
     sexes = load_asset().sexes
     build = int(random.integers(len(sexes)))
-    return Kind(build, sample_fashion(sexes[build] > 0.5, random))
+    return Kind(build, sample_fashion(sexes[build] > 0.5, random), int(random.integers(2**32)))
 
 
 def sample_person(random: np.random.Generator, kind: Kind | None = None) -> Person:
     kind = kind or sample_kind(random)
-    body, hair_seed = sample_body(kind.build, random), int(random.integers(2**32))
-    return Person(body, sample_gait(body, random), hair_seed, dress(body, hair_seed, kind.fashion, random))
+    shape, walk, cut = (Akin(random, [kind.seed, part]) for part in range(3))
+    body, hair_seed = sample_body(kind.build, shape), int(random.integers(2**32))
+    return Person(body, sample_gait(body, walk), hair_seed, dress(body, hair_seed, kind.fashion, cut))
 
 
 def film(

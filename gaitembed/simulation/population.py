@@ -53,15 +53,15 @@ def person_clips(population: Population, preprocessing: Preprocessing, index: in
     clips: list[Clip] = []
     while len(clips) < population.walks:
         outfit = person.outfit
-        if random.random() < 0.1:
+        if random.random() < 0.08:
             outfit = dress(person.body, person.hair_seed, sample_fashion(person.body.female, random), random)
-        if random.random() < 0.04:
+        if random.random() < 0.03:
             outfit = add_bag(outfit, person.body, sample_bag(random), random)
         camera = replace(sample_camera(random.uniform(0, 360), random), aspect=aspect)
-        scene = sample_scene(grey, random.random() < 0.7, random)
+        scene = sample_scene(grey, random.random() < 0.8, random)
         times = np.arange(population.frames) / (rate / 2 if random.random() < 0.12 else rate)
         # Some data arrives already aligned, in the standard way.
-        aligning = replace(preprocessing, alignment="standard") if random.random() < 0.07 else preprocessing
+        aligning = replace(preprocessing, alignment="standard") if random.random() < 0.05 else preprocessing
         frames = align(film(person, outfit, camera, scene, times, random), aligning).frames
         if len(frames) >= 0.8 * population.frames:  # otherwise the walker was all but invisible
             walk = Walk(

@@ -43,11 +43,11 @@ def sample_scene(grey: float, faulty: bool, random: np.random.Generator) -> Scen
     background = np.full(CANVAS, np.clip(grey + random.normal(0, 15), 0, 255), np.uint8)
     visibility, clutter = np.full(CANVAS, _FULL_CONTRAST, np.uint8), np.zeros(CANVAS, np.uint8)
     if faulty:
-        for _ in range(random.integers(8, 40)):  # walls, windows, kerbs and cars
+        for _ in range(random.integers(15, 60)):  # walls, windows, kerbs and cars
             wide = 400 if random.random() < 0.3 else 50
             _rectangle(background, (wide, 35), grey + random.normal(0, 45), random)
         # Some patches hide whoever passes, whatever they wear: glare, deep shade, a railing.
-        for _ in range(random.integers(5, 40) if random.random() < 0.4 else 0):
+        for _ in range(random.integers(5, 40) if random.random() < 0.55 else 0):
             _rectangle(
                 visibility, (200, 10) if random.random() < 0.15 else (22, 22), random.uniform(15, 45), random
             )

@@ -24,7 +24,7 @@ class Batch(NamedTuple):
     labels: Tensor
     """(P * K,): each person's number K times in a row."""
     energy: Tensor | None
-    """(P * K, 1, height, width) uint8, if a network reads it."""
+    """(P * K, 1, height, width) uint8, if a network reads the whole walk's."""
     frames: Tensor | None
     """(P * K, window, height, width) uint8, if a network reads them."""
     distortion: Distortion
@@ -55,7 +55,8 @@ class Batches:
         self.groups = _groups(store, self.rows[self.firsts]) if self.alike > 1 else None
         self.store, self.window, self.device = store, model.config.window, model.device
         self.augment, self.seed = settings.augment, settings.train.seed
-        self.energy = _place(store.energy, self.device) if "energy" in model.takes else None
+        whole_walks = "energy" in model.takes and not (model.config.windowed_energy and model.needs_frames)
+        self.energy = _place(store.energy, self.device) if whole_walks else None
         self.frames = None
         if model.needs_frames:
             if store.frames is None or not store.lengths[self.rows].all():

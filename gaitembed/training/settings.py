@@ -35,9 +35,10 @@ class ModelSettings:
     start_from: tuple[str, ...] = ()
     """In place of new networks, those of model files, run folders, `bundled`, or recipes to train first."""
     window: Annotated[int, Range(8, 256)] | None = None
+    windowed_energy: bool | None = None
     mirror: bool | None = None
     half: bool | None = None
-    """These three are `ModelConfig`'s. Unset, they come from `start_from` or its defaults."""
+    """These four are `ModelConfig`'s. Unset, they come from `start_from` or its defaults."""
 
 
 @dataclass(frozen=True)

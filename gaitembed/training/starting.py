@@ -21,7 +21,7 @@ def starting_model(recipe: Recipe, parents: Sequence[Model]) -> Model:
     """`parents` are the models that `start_from` names."""
     settings = recipe.settings
     config = _inherited(recipe, parents) if parents else _new(recipe)
-    stated = {key: getattr(settings.model, key) for key in ("window", "mirror", "half")}
+    stated = {key: getattr(settings.model, key) for key in ("window", "windowed_energy", "mirror", "half")}
     config = replace(config, **{key: value for key, value in stated.items() if value is not None})
     torch.manual_seed(settings.train.seed)
     model = Model(replace(config, recipe=recipe.summary()))
@@ -30,6 +30,9 @@ def starting_model(recipe: Recipe, parents: Sequence[Model]) -> Model:
     if not model.needs_frames:
         unread = ["model.window", "augment.short_stretch", "augment.half_rate"]
         recipe.refuse_unread(unread, ["model.networks", "model.start_from"], "no network reads frames")
+    if len(set(model.takes)) < 2:
+        because = "it takes a network that reads energy images and one that reads frames"
+        recipe.refuse_unread(["model.windowed_energy"], ["model.networks", "model.start_from"], because)
     if settings.train.steps and not list(model.parameters()):
         raise GaitError("this model has no weights to train. Name a network such as gei_cnn or 3d_cnn.")
     return model
@@ -80,6 +83,7 @@ def _inherited(recipe: Recipe, parents: Sequence[Model]) -> ModelConfig:
         ),
         preprocessing=preprocessing,
         window=_agreed("model.window", windows) if windows else ModelConfig.window,
+        windowed_energy=any(parent.config.windowed_energy for parent in parents),
         mirror=any(parent.config.mirror for parent in parents),
         half=all(parent.config.half for parent in parents),
         trained_on=merge_people(group for parent in parents for group in parent.config.trained_on),

@@ -40,7 +40,7 @@ def test_a_seed_fixes_the_walk_and_every_other_argument_changes_it():
 
 
 def test_views_follow_the_fields_convention():
-    coming, left, going, right = (boxes(walk_masks(0, 0, 0, view)) for view in (0, 90, 180, 270))
+    coming, left, going, right = (boxes(walk_masks(0, 0, 0, view, 60)) for view in (0, 90, 180, 270))
     assert coming[-1, 3] > 1.1 * coming[0, 3]
     assert going[0, 3] > 1.1 * going[-1, 3]
     assert left[-1, 0] < left[0, 0] - 60
