@@ -4,29 +4,41 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import compress
+from itertools import compress, product
 from pathlib import Path
-from statistics import fmean
+from types import SimpleNamespace
+
+import numpy as np
 
 from gaitembed.data.listing import natural
 from gaitembed.data.table import Table
 from gaitembed.errors import GaitError
 from gaitembed.evaluation import protocol_for
 from gaitembed.evaluation.labels import view_difference
+from gaitembed.evaluation.matching import COPY_DISTANCE
+from gaitembed.evaluation.results import summarise
 from gaitembed.evaluation.scoring import check_roles
+from gaitembed.evaluation.tables import aligned, table_of
 from gaitembed.gallery import Gallery, Query, Result, open_table
 from gaitembed.training.runs import Run, latest_run
+from gaitembed.wording import counted
 
 _PROBES_AT_ONCE = 4096
-_COLUMNS = ("Rank-1", "Named rightly", "Named wrongly", "Unknown", "Uncalibrated")
-_COPY = 1e-4  # nearer than this, a gallery walk is the probe itself
+_EXAMPLES = 6
+_HEADINGS = {
+    "rank1": "Rank-1",
+    "named_rightly": "Named rightly",
+    "named_wrongly": "Named wrongly",
+    "unknown": "Unknown",
+    "uncalibrated": "Uncalibrated",
+}
 
 
 @dataclass(frozen=True)
 class HeldOut:
     run: Run
     enrolled: Table
-    probes: Table
+    probe_sets: dict[str, Table]
 
     @property
     def gallery(self) -> Path:
@@ -37,9 +49,20 @@ class HeldOut:
 class Trial:
     """One probe against the gallery of one view."""
 
+    probe_set: str
     probe: Query
     view: str
     result: Result
+
+    @property
+    def labels(self) -> dict[str, str]:
+        walk = self.probe.walk
+        return {
+            "subject": walk.subject,
+            "view": walk.view,
+            "probe_set": self.probe_set,
+            "gallery_view": self.view,
+        }
 
 
 def latest_test() -> HeldOut:
@@ -54,46 +77,60 @@ def latest_test() -> HeldOut:
         )
     walks = table.select(lambda walk: walk.subject in people).walks
     check_roles(walks, protocol)
-    enrolled, probes = (replace(table, walks=tuple(compress(walks, role))) for role in protocol.roles(walks))
-    return HeldOut(run, enrolled, probes)
+    enrolled, probe_sets = protocol.role_sets(walks)
+
+    def part(role: np.ndarray) -> Table:
+        return replace(table, walks=tuple(compress(walks, role)))
+
+    return HeldOut(run, part(enrolled), {name: part(role) for name, role in probe_sets.items() if role.any()})
 
 
-def trials(gallery: Gallery, probes: Table, k: int, where: dict[str, str], rate: float) -> Iterator[Trial]:
+def examples(test: HeldOut) -> HeldOut:
+    """With a few probes of each set, spread evenly: a page cannot show them all."""
+    each = math.ceil(_EXAMPLES / len(test.probe_sets))
+    few = {
+        name: replace(table, walks=table.walks[:: math.ceil(len(table.walks) / each)])
+        for name, table in test.probe_sets.items()
+    }
+    return replace(test, probe_sets=few)
+
+
+def trials(
+    gallery: Gallery, test: HeldOut, k: int, where: dict[str, str], rate: float, keep_energy: bool = False
+) -> Iterator[Trial]:
     views = [where["view"]] if "view" in where else sorted(gallery.info()["views"], key=natural)
-    queries = gallery.embed(probes)
-    for view in views:
-        for start in range(0, len(queries), _PROBES_AT_ONCE):
+    for name, probes in test.probe_sets.items():
+        queries = gallery.embed(probes, keep_energy)
+        for view, start in product(views, range(0, len(queries), _PROBES_AT_ONCE)):
             some = queries[start : start + _PROBES_AT_ONCE]
             results = gallery.search_embedded(some, k, where | {"view": view}, rate)
-            yield from (Trial(probe, view, result) for probe, result in zip(some, results, strict=True))
+            yield from (Trial(name, probe, view, result) for probe, result in zip(some, results, strict=True))
 
 
 def summary(found: Iterable[Trial], people: int) -> str:
-    """As in `eval`, a row is the mean over its view pairs, and a probe with no mate is a miss."""
-    cells: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    """As in `eval`, each probe set has its table, and a probe with no mate is a miss."""
+    tallies: dict[tuple[str, str, str], Counter[str]] = defaultdict(Counter)
     for trial in found:
-        cells[trial.probe.walk.view, trial.view].update(["Searches", *_outcomes(trial)])
-    rows: dict[float, list[Counter[str]]] = defaultdict(list)
-    for views, cell in cells.items():
-        difference = view_difference(*views)
-        rows[math.inf if difference is None else difference].append(cell)
-    table = [["View difference", "Searches", *_COLUMNS]]
-    for difference, row in sorted(rows.items()):
-        label = "other" if difference == math.inf else f"{difference:g}"
-        shares = (fmean(100 * cell[column] / cell["Searches"] for cell in row) for column in _COLUMNS)
-        table.append(
-            [label, f"{sum(cell['Searches'] for cell in row):,}", *(f"{share:.2f}" for share in shares)]
-        )
-    lines = ["  ".join(map(str.rjust, row, map(len, table[0]))) for row in table]
-    title = f"In percent. The gallery holds {people:,} people, so a guess has a rank-1 of {100 / people:.2f}."
-    return "\n".join([title, "", *lines])
+        tallies[trial.probe_set, trial.probe.walk.view, trial.view].update(["searches", *_outcomes(trial)])
+    probe_sets = defaultdict(list)
+    for (name, probe_view, view), tally in tallies.items():
+        shares = {outcome: 100 * tally[outcome] / tally["searches"] for outcome in _HEADINGS}
+        difference = view_difference(probe_view, view)
+        probe_sets[name].append(SimpleNamespace(probe_view=probe_view, view_difference=difference, **shares))
+    searches = counted(sum(tally["searches"] for tally in tallies.values()), "search", "searches")
+    title = (
+        f"{searches}, in percent. The gallery holds {counted(people, 'person', 'people')}, "
+        f"so a guess has a rank-1 of {100 / people:.2f}."
+    )
+    tables = (
+        aligned(name, table_of(_HEADINGS, summarise(cells, _HEADINGS))) for name, cells in probe_sets.items()
+    )
+    return "\n\n".join([title, *tables])
 
 
 def _outcomes(trial: Trial) -> list[str]:
-    result, subject = trial.result, trial.probe.walk.subject
+    verdict, nearest = trial.result.verdict, trial.result.matches[0]
     # A probe that finds a copy of itself has recognised nobody.
-    hit = result.matches[0].subject == subject and result.matches[0].distance > _COPY
-    verdict = {"match": "Named rightly" if hit else "Named wrongly"}.get(
-        result.verdict, result.verdict.title()
-    )
-    return ["Rank-1", verdict] if hit else [verdict]
+    if nearest.subject == trial.probe.walk.subject and nearest.distance > COPY_DISTANCE:
+        return ["rank1", "named_rightly" if verdict == "match" else verdict]
+    return ["named_wrongly" if verdict == "match" else verdict]

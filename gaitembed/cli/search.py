@@ -5,8 +5,9 @@ from pathlib import Path
 import click
 
 from gaitembed.cli.gallery_output import announce_search, as_json_line, as_text, rate_option
-from gaitembed.cli.options import device_option, json_option, plugin_option
+from gaitembed.cli.options import device_option, json_option, plugin_option, report_option
 from gaitembed.errors import GaitError
+from gaitembed.wording import counted
 
 
 def _conditions(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
@@ -30,6 +31,7 @@ def _conditions(context: click.Context, parameter: click.Parameter, given: tuple
 )
 @rate_option
 @json_option
+@report_option
 @device_option
 @plugin_option
 def command(
@@ -39,6 +41,7 @@ def command(
     where: dict[str, str],
     false_match_rate: float,
     as_json: bool,
+    report: Path | None,
     device: str | None,
 ) -> None:
     """Rank the enrolled people for each walk, and give a verdict.
@@ -47,7 +50,7 @@ def command(
     a summary. A match is a lead, not proof.
     """
     if path is None:
-        _search_latest_run(k, where, false_match_rate, as_json, device)
+        _search_latest_run(k, where, false_match_rate, as_json, report, device)
         return
     if not queries:
         raise GaitError(
@@ -55,28 +58,40 @@ def command(
         )
 
     from gaitembed.gallery import Gallery
+    from gaitembed.report import write_search_report
 
     with Gallery(path, device=device) as gallery:
         announce_search(gallery, queries[0] if len(queries) == 1 else f"{len(queries)} sources")
-        for result in gallery.search(queries, k, where, false_match_rate):
+        gallery.search_embedded([], k, where, false_match_rate)  # a mistake does not wait for the reading
+        embedded = gallery.embed(queries, keep_energy=report is not None)
+        results = gallery.search_embedded(embedded, k, where, false_match_rate)
+        for result in results:
             click.echo(as_json_line(result) if as_json else as_text(result))
+        if report:
+            write_search_report(report, gallery, embedded, results)
 
 
-def _search_latest_run(k: int, where: dict[str, str], rate: float, as_json: bool, device: str | None) -> None:
-    from gaitembed.cli.latest_test import latest_test, summary, trials
+def _search_latest_run(
+    k: int, where: dict[str, str], rate: float, as_json: bool, report: Path | None, device: str | None
+) -> None:
+    from gaitembed.cli.latest_test import examples, latest_test, summary, trials
     from gaitembed.gallery import Gallery
+    from gaitembed.report import write_search_report
 
     test = latest_test()
     if not test.gallery.exists():
         raise GaitError(f"the run in {test.run.folder} has no gallery yet. Run `gaitembed index` first.")
     with Gallery(test.gallery, device=device) as gallery:
-        announce_search(gallery, f"{len(test.probes.walks):,} probes of {test.probes.root}")
-        found = trials(gallery, test.probes, k, where, rate)
-        if not as_json:
+        probes = sum(len(table.walks) for table in test.probe_sets.values())
+        announce_search(gallery, f"{counted(probes, 'probe')} of {test.enrolled.root}")
+        found = trials(gallery, test, k, where, rate)
+        if as_json:
+            for trial in found:
+                click.echo(as_json_line(trial.result, **trial.labels))
+        else:
             click.echo(summary(found, gallery.counts()[1]))
-            return
-        for trial in found:
-            walk = trial.probe.walk
-            click.echo(
-                as_json_line(trial.result, subject=walk.subject, view=walk.view, gallery_view=trial.view)
+        if report:
+            shown = list(trials(gallery, examples(test), k, where, rate, keep_energy=True))
+            write_search_report(
+                report, gallery, [each.probe for each in shown], [each.result for each in shown]
             )

@@ -105,7 +105,7 @@ def test_the_bare_commands_follow_the_latest_runs_protocol():
     assert all(match["view"] == line["gallery_view"] for line in lines for match in line["matches"])
 
     scored = gaitembed.evaluate(model, open_table(finished.source)).to_dict()["rank1"]["by_view_difference"]
-    rows = [line.split() for line in run("search").stdout.splitlines()[3:]]
-    assert {row[0]: float(row[2]) for row in rows} == pytest.approx(
+    rows = [line.split() for line in run("search").stdout.splitlines()[4:6]]
+    assert {row[0]: float(row[1]) for row in rows} == pytest.approx(
         {d: scored[d] for d in ("0", "90")}, abs=0.02
     )
