@@ -2,4 +2,4 @@
 
 
 class GaitError(Exception):
-    """Input that cannot be used. The message gives the cause and the remedy; the command line shows it as is."""
+    """Input that cannot be used. The message gives the cause and the remedy, and is shown as it is."""

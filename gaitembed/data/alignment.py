@@ -132,7 +132,7 @@ def _robust(masks: Iterable[np.ndarray], shape: tuple[int, int]) -> tuple[list[n
     # Crops of varying size have no common coordinates in which a path could be followed.
     if len({figure.canvas for figure in figures}) == 1:
         places = steady(np.array([figure.time for figure in figures]), places)
-    return [_resample(f, *place, shape) for f, place in zip(figures, places.tolist(), strict=True)], dropped
+    return [_resample(f, place, shape) for f, place in zip(figures, places.tolist(), strict=True)], dropped
 
 
 def _whole(figures: list[_Figure]) -> np.ndarray:
@@ -143,11 +143,9 @@ def _whole(figures: list[_Figure]) -> np.ndarray:
     return ~(sides | ends) if not cropped else ~sides | (sides.sum() > 0.5 * len(figures))
 
 
-def _resample(
-    figure: _Figure, top: float, bottom: float, centre: float, shape: tuple[int, int]
-) -> np.ndarray:
+def _resample(figure: _Figure, place: list[float], shape: tuple[int, int]) -> np.ndarray:
     """Sampled at twice the size and then averaged, so that edges keep their place within a pixel."""
-    height, width = shape
+    (height, width), (top, bottom, centre) = shape, place
     scale = 2 * height * (1 - _HEADROOM - _FOOTROOM) / (bottom - top)
     shift_x = width - 0.5 - scale * (centre - figure.left - 0.5)
     shift_y = 2 * height * _HEADROOM - 0.5 - scale * (top - figure.top - 0.5)

@@ -28,4 +28,5 @@ class Preprocessing:
         return self.height, self.height * 11 // 16
 
     def __str__(self) -> str:
-        return f"{self.alignment} alignment, {self.shape[0]} x {self.shape[1]}, {self.frame_rate:g} frames a second"
+        height, width = self.shape
+        return f"{self.alignment} alignment, {height} x {width}, {self.frame_rate:g} frames a second"

@@ -77,13 +77,15 @@ class SequenceNet(nn.Module):
     sum and has faster kernels.
     """
 
-    def __init__(self, height: int, width: int = 32, attention: bool = True) -> None:
+    def __init__(
+        self, height: int, width: int = 32, head_width: int | None = None, attention: bool = True
+    ) -> None:
         super().__init__()
         self.stem = stem(4, width, height)
         self.motion = nn.Sequential(convolution(4 * width, 3 * width), nn.ReLU(inplace=True))
         self.rhythm = convolution(9 * width, 3 * width, 1)
         self.attention = make_attention(3 * width, 16, attention)
-        self.head = Head(6 * width, width, attention)
+        self.head = Head(6 * width, head_width or width, attention)
 
     def forward(self, frames: Tensor) -> Tensor:
         batch = len(frames)

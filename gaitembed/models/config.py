@@ -52,7 +52,7 @@ class ModelConfig:
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "ModelConfig":
-        nested = {
+        nested: dict[str, Any] = {
             "branches": tuple(Branch(**branch) for branch in fields["branches"]),
             "preprocessing": Preprocessing(**fields["preprocessing"]),
             "trained_on": tuple(People(p["layout"], tuple(p["subjects"])) for p in fields["trained_on"]),

@@ -24,7 +24,7 @@ class Scene:
     background: np.ndarray
     visibility: np.ndarray
     clutter: np.ndarray
-    """On the canvas: grey levels, the most contrast a walker can have, and the contrast of things that stir in the background."""
+    """On the canvas: grey levels, the most contrast a walker can have, and that of things that stir."""
     skill: float
     """Contrast that the method finds whatever the colours. At 80 nothing is ever lost."""
     blur: float
@@ -130,9 +130,9 @@ def _cast_shadows(
                 picture, (centre.tolist(), (2 * height * ghost_size).tolist(), 0), scene.ghost, cv2.FILLED
             )
         if scene.shadow:
-            centre = feet_left + feet_width / 2 + lean * height, top + 0.98 * height
+            feet = feet_left + feet_width / 2 + lean * height, top + 0.98 * height
             size = feet_width + spread * height, 2 * thickness * height
-            cv2.ellipse(picture, (centre, size, 0), scene.shadow, cv2.FILLED)
+            cv2.ellipse(picture, (feet, size, 0), scene.shadow, cv2.FILLED)
 
 
 @cache

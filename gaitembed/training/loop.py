@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import torch
 from torch import Tensor, nn
@@ -18,6 +18,7 @@ from gaitembed.models import Model, save
 from gaitembed.training.batches import Batch, Batches
 from gaitembed.training.losses import Objective
 from gaitembed.training.monitor import monitored
+from gaitembed.training.optimizers import build_optimizer
 from gaitembed.training.runs import Run
 from gaitembed.training.settings import Settings, TrainSettings
 from gaitembed.training.state import State
@@ -34,7 +35,7 @@ def fit(
 ) -> None:
     """Trains from the run's checkpoint, if it has one, and leaves the best weights in `model`."""
     train = settings.train
-    state = State(model, objective, _optimizer(nn.ModuleList([model, objective]), train))
+    state = State(model, objective, build_optimizer(model, objective, train))
     if run.checkpoint.exists():
         state.restore(run.checkpoint)
         note(f"Resuming after step {state.progress.step}.")
@@ -84,13 +85,6 @@ def learning_rate(train: TrainSettings, step: int) -> float:
     rising = round(train.warmup * train.steps)
     share = (step + 1) / rising if step < rising else (train.steps - step) / (train.steps - rising)
     return train.learning_rate * share
-
-
-def _optimizer(modules: nn.Module, train: TrainSettings) -> torch.optim.Optimizer:
-    matrices = [parameter for parameter in modules.parameters() if parameter.ndim > 1]
-    gains_and_biases = [parameter for parameter in modules.parameters() if parameter.ndim <= 1]
-    groups: list[dict[str, Any]] = [{"params": matrices}, {"params": gains_and_biases, "weight_decay": 0.0}]
-    return torch.optim.AdamW(groups, train.learning_rate, weight_decay=train.weight_decay, fused=True)
 
 
 def _training_forward(model: Model, train: TrainSettings) -> Callable[[Batch], list[Tensor]]:

@@ -47,7 +47,7 @@ class BatchSettings:
     walks: Annotated[int, Range(2)] = 4
     """Of each person. One who has fewer gives some twice, augmented differently."""
     alike: Annotated[int, Range(1)] = 1
-    """Draw people this many at a time from one `group`, a column that marks those who are hard to tell apart."""
+    """Draw people this many at a time from one `group`, a column that marks look-alikes."""
     allow_fewer_people: bool = False
     """Where the data has fewer than `people`, take them all in place of refusing."""
 
@@ -97,8 +97,10 @@ class LossSettings:
 @dataclass(frozen=True)
 class TrainSettings:
     steps: Annotated[int, Range(0)] = 10_000
+    optimizer: Literal["adamw", "muon"] = "adamw"
+    """`muon` orthogonalises each weight matrix's update, and leaves the rest to AdamW."""
     learning_rate: Annotated[float, Range(1e-12)] = 2e-3
-    """AdamW's peak rate."""
+    """At its peak."""
     warmup: Share = 0.05
     """The share of the steps over which the rate rises. It then falls linearly to nothing."""
     weight_decay: Amount = 0.05

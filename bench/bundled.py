@@ -1,0 +1,128 @@
+"""The model card's figures.
+
+python bench/bundled.py accuracy CASIA_A [--model M]     # real and simulated people, by view difference
+python bench/bundled.py steadiness CASIA_A               # mirrored, at half the rate, cut to one cycle
+python bench/bundled.py finetune CASIA_A                 # five people against the other five, and back
+"""
+
+import argparse
+import tempfile
+from collections.abc import Callable
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+from common import Row, load, write
+
+import gaitembed
+from gaitembed.data.decoding import files_of
+from gaitembed.data.masks import read_mask
+from gaitembed.data.reader import clips_of, read_clips
+from gaitembed.data.sources import open_source
+from gaitembed.data.store import prepare
+from gaitembed.data.table import Table
+from gaitembed.evaluation import Evaluation, protocol_for, score
+from gaitembed.simulation.datasets import synthesize
+
+CYCLE = 27  # frames at 25 a second
+CHANGES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "mirrored": lambda masks: masks[:, :, ::-1],
+    "half the frame rate": lambda masks: masks[::2],
+    "one gait cycle": lambda masks: masks[(len(masks) - CYCLE) // 2 :][:CYCLE],
+}
+
+
+def figures(evaluation: Evaluation) -> Row:
+    summary = evaluation.to_dict()
+    rank1, eer = summary["rank1"], summary["eer"]
+    return {
+        "people": summary["people"],
+        "same_view": rank1["same_view"],
+        "cross_view": rank1["cross_view"],
+        "apart_45": rank1["by_view_difference"]["45"],
+        "apart_90": rank1["by_view_difference"]["90"],
+        "eer_same_view": eer["same_view"],
+        "eer_cross_view": eer["cross_view"],
+    }
+
+
+def accuracy(real: Table, name: str, scratch: Path) -> list[Row]:
+    synthesize(scratch / "simulated", 100, "casia-a")
+    model, rows = load(name), []
+    for kind, table in (("real", real), ("simulated", open_source(scratch / "simulated"))):
+        clips = list(read_clips(table, model.preprocessing))
+        branches = model.embed_branches(clips)
+        vectors = {"gei": load("gei").embed_clips(clips).vectors}
+        for branch, part in zip(model.config.branches, branches, strict=True):
+            vectors[f"{branch.backbone} alone"] = part.numpy()
+        vectors[name] = model.fuse(branches).numpy()
+        for contender, embedded in vectors.items():
+            evaluation = score([clip.walk for clip in clips], embedded, protocol_for(table))
+            rows.append({"data": kind, "model": contender} | figures(evaluation))
+    return rows
+
+
+def steadiness(table: Table, name: str, scratch: Path) -> list[Row]:
+    """How often a change to the probe's raw masks changes the nearest person."""
+    model = load(name)
+    in_gallery, is_probe = protocol_for(table).roles(table.walks)
+    subjects, views = np.array([(walk.subject, walk.view) for walk in table.walks]).T
+    vectors = model.embed_table(table).vectors
+    probes = [np.stack([*map(read_mask, files_of(table.walks[row]))]) for row in np.flatnonzero(is_probe)]
+
+    def nearest(queries: np.ndarray, among: np.ndarray) -> np.ndarray:
+        return subjects[in_gallery][np.where(among, queries @ vectors[in_gallery].T, -1).argmax(1)]
+
+    own_view = views[is_probe, None] == views[in_gallery]
+    galleries = {"all views": own_view | True, "own view": own_view, "other views": ~own_view}
+    changed = {
+        change: model.embed_clips(
+            next(clips_of(alter(masks), model.preprocessing)) for masks in probes
+        ).vectors
+        for change, alter in CHANGES.items()
+    }
+    rows = []
+    for change, gallery in product(CHANGES, galleries):
+        before, after = (nearest(each, galleries[gallery]) for each in (vectors[is_probe], changed[change]))
+        rows.append(
+            {
+                "change": change,
+                "gallery": gallery,
+                "probes": len(probes),
+                "top_match_changed": int((before != after).sum()),
+                "right_before": int((before == subjects[is_probe]).sum()),
+                "right_after": int((after == subjects[is_probe]).sum()),
+            }
+        )
+    return rows
+
+
+def finetune(table: Table, name: str, scratch: Path) -> list[Row]:
+    """Each half is scored by the model that was tuned on the other half."""
+    model, people, rows = load(name), table.subjects, []
+    for index, half in enumerate((people[::2], people[1::2])):
+        own = table.select(lambda walk, half=half: walk.subject in half)
+        others = table.select(lambda walk, half=half: walk.subject not in half)
+        store = prepare(own, scratch / f"store{index}", model.preprocessing)
+        run = gaitembed.train("finetune", store.path, scratch / f"run{index}", [f"model.start_from={name}"])
+        for stage, contender in (("before", model), ("after", gaitembed.load(run.model))):
+            rows.append(
+                {"rotation": index + 1, "model": stage} | figures(gaitembed.evaluate(contender, others))
+            )
+    return rows
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (accuracy, steadiness, finetune)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("casia_a", type=Path)
+    parser.add_argument("--model", default="bundled")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        rows = parts[options.part](open_source(options.casia_a), options.model, Path(scratch))
+    write(f"bundled_{options.part}", rows)
+
+
+if __name__ == "__main__":
+    main()

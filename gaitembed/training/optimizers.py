@@ -1,0 +1,55 @@
+"""AdamW, and Muon for the weight matrices."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from gaitembed.hardware import training_dtype
+from gaitembed.training.settings import TrainSettings
+
+_MOMENTUM = 0.95
+
+
+def build_optimizer(model: nn.Module, objective: nn.Module, train: TrainSettings) -> torch.optim.Optimizer:
+    parameters = [*model.parameters(), *objective.parameters()]
+    groups: list[dict[str, Any]] = [
+        {"params": [parameter for parameter in parameters if parameter.ndim > 1]},
+        {"params": [parameter for parameter in parameters if parameter.ndim <= 1], "weight_decay": 0.0},
+    ]
+    optimizer = torch.optim.AdamW(groups, train.learning_rate, weight_decay=train.weight_decay, fused=True)
+    if train.optimizer == "muon":
+        layers = [layer for layer in model.modules() if isinstance(layer, nn.Linear | nn.Conv2d | nn.Conv3d)]
+        matrices = [layer.weight for layer in layers if len(layer.weight) > 1]
+        optimizer.register_step_pre_hook(lambda *_: _muon_step(optimizer, matrices))
+    return optimizer
+
+
+@torch.no_grad()
+def _muon_step(optimizer: torch.optim.Optimizer, matrices: list[Tensor]) -> None:
+    """Steps along the orthogonalised momentum, and takes the gradient so that AdamW passes over the matrix.
+
+    torch's own Muon refuses convolution kernels.
+    """
+    rate, decay = (optimizer.param_groups[0][key] for key in ("lr", "weight_decay"))
+    for matrix in matrices:
+        if matrix.grad is None:
+            continue
+        if not optimizer.state[matrix]:
+            optimizer.state[matrix] = {"step": matrix.new_zeros(()), "momentum": torch.zeros_like(matrix)}
+        momentum = optimizer.state[matrix]["momentum"].lerp_(matrix.grad, 1 - _MOMENTUM)
+        direction = orthogonalise(matrix.grad.lerp(momentum, _MOMENTUM).flatten(1))
+        as_large_as_adamw = 0.2 * max(direction.shape) ** 0.5
+        matrix.mul_(1 - rate * decay).sub_(direction.reshape(matrix.shape), alpha=rate * as_large_as_adamw)
+        matrix.grad = None
+
+
+def orthogonalise(matrix: Tensor) -> Tensor:
+    """The same singular vectors with every singular value near 1, by Newton-Schulz iteration."""
+    if matrix.shape[0] > matrix.shape[1]:
+        return orthogonalise(matrix.T).T
+    result = (matrix / (matrix.norm() + 1e-7)).to(training_dtype(matrix.device))
+    for _ in range(5):
+        gram = result @ result.T
+        result = result.addmm(gram.addmm(gram, gram, beta=-4.775, alpha=2.0315), result, beta=3.4445)
+    return result
