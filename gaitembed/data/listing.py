@@ -6,7 +6,10 @@ from collections import Counter
 
 # Formats that we do not decode are listed too, so that they can be refused by name.
 IMAGES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".pgm", ".ppm", ".pbm", ".webp", ".gif")
-VIDEOS = (".mp4", ".avi", ".mov", ".mkv", ".m4v", ".webm", ".mpg", ".mpeg", ".wmv", ".mts")
+VIDEOS = (
+    *(".mp4", ".m4v", ".mov", ".3gp", ".avi", ".mkv", ".webm", ".flv"),
+    *(".mpg", ".mpeg", ".mts", ".m2ts", ".ts", ".wmv", ".asf"),
+)
 PICKLES = (".pkl",)
 
 _CLUTTER = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN", "lost+found", "System Volume Information")

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from gaitembed.data.spreadsheets import read_table
 from gaitembed.data.table import Table, Walk
+from gaitembed.data.video.labels import TRACK
 from gaitembed.errors import GaitError
 
 MANIFEST = "manifest.csv"
@@ -22,12 +23,13 @@ def read_manifest(file: Path) -> Table:
     names = _names(rows[0][1])
     if twice := [name for name, count in Counter(names).items() if name and count > 1]:
         raise GaitError(f"{file} has two columns named {twice[0]}. Rename one.")
-    seen: dict[str, tuple[int, Walk]] = {}
+    seen: dict[tuple[str, str | None], tuple[int, Walk]] = {}
     for line, cells in rows[1:]:
         if _names(cells) == names:  # two files joined end to end
             continue
         walk = _walk(file, line, names, cells)
-        first, listed = seen.setdefault(walk.path, (line, walk))
+        # One video may be listed once for each of the people in it.
+        first, listed = seen.setdefault((walk.path, walk.extra.get(TRACK)), (line, walk))
         if listed != walk:
             raise GaitError(f"{file}: lines {first} and {line} label {walk.path} differently. Keep one.")
     if not seen:

@@ -10,14 +10,17 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from gaitembed.data.video.boxes import pieces_of
 from gaitembed.data.video.camera import Shot, between, displacement, rescaled, warp
 
 _SERVES = 2.0  # seconds for which one background is used
 _REACH = 3.0  # seconds before and after those from which it is made
 _SAMPLE_INTERVAL = 0.55
-_MEMORY = 12.0  # seconds after which what is never calm, such as a tree, is taken as it looks
+_MEMORY = 12.0  # seconds after which what is never calm is taken as it looks
 _MOTION_LAG = 4  # frames
 _MOTION_LEVEL = 20  # grey levels
+_OTHER_SCENE = 20
+_MOST_NOISE = 10  # any more is likelier to be someone who lingers
 _FASTEST_DRIFT = 0.05  # picture widths a second; a camera that is faster is panning or zooming
 
 
@@ -25,8 +28,10 @@ _FASTEST_DRIFT = 0.05  # picture widths a second; a camera that is faster is pan
 class Background:
     image: np.ndarray
     small: np.ndarray
-    unrest: np.ndarray
-    """How far each pixel of `small` usually strays: noise, leaves, a flickering screen."""
+    noise: np.ndarray
+    """How far each pixel of `small` usually strays."""
+    flutter: np.ndarray
+    """How far it may stray among leaves, water or the digits of a clock. Elsewhere 0."""
     pose: np.ndarray
 
 
@@ -112,49 +117,64 @@ def _calm(shot: Shot, other: Shot) -> np.ndarray:
 def _estimate(middle: Shot, samples: Sequence[_Sample], last: Background | None) -> Background:
     """The median of what was calm. Where nothing was, as behind someone who nears, the last one holds."""
     size, small_size = middle.frame.image.shape[1::-1], middle.small.shape[1::-1]
-
-    def as_middle(image: np.ndarray, small: np.ndarray, pose: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        small = warp(small, small_motion(pose, middle))
-        gain = exposure(small, middle.small)
-        return brightened(warp(image, between(pose, middle.pose)), gain), brightened(small, gain)
-
-    images, smalls, calms = [], [], []
-    for sample in samples or [_Sample(middle, np.zeros(small_size[::-1], np.uint8))]:
-        shot = sample.shot
-        image, small = as_middle(shot.frame.image, shot.small, shot.pose)
-        calm = warp(sample.calm, small_motion(shot.pose, middle), cv2.BORDER_CONSTANT)
-        images.append(image)
-        smalls.append(small)
-        calms.append(cv2.resize(cv2.inRange(calm, 250, 255), size, interpolation=cv2.INTER_NEAREST))
-    if last is None:
-        fallback = _first_guess(images, calms)
+    seen = [
+        (*view, warp(sample.calm, small_motion(sample.shot.pose, middle), cv2.BORDER_CONSTANT) > 250)
+        for sample in samples
+        if (view := _as_seen_from(middle, sample.shot.frame.image, sample.shot.small, sample.shot.pose))
+    ] or [(middle.frame.image, middle.small, np.ones(small_size[::-1], bool))]
+    images, smalls, small_calms = zip(*seen, strict=True)
+    calms = [cv2.resize(calm.view(np.uint8), size, interpolation=cv2.INTER_NEAREST) for calm in small_calms]
+    restless = _restless(np.mean(small_calms, axis=0))
+    if not (remembered := last and _as_seen_from(middle, last.image, last.small, last.pose)):
+        fallback = _first_guess(images, calms, cv2.resize(restless, size))
     elif middle.frame.time % _MEMORY > _MEMORY - _SERVES:
         fallback = _sorted(images)[len(images) // 2]
     else:
-        fallback = as_middle(last.image, last.small, last.pose)[0]
+        fallback = remembered[0]
     image = _median_where(images, calms, fallback)
     small = cv2.resize(image, small_size, interpolation=cv2.INTER_AREA)
     strays = _sorted([cv2.blur(difference(other, small), (3, 3)) for other in smalls])
-    return Background(image, small, strays[len(strays) // 3], middle.pose)
+    noise = np.minimum(strays[len(strays) // 3], _MOST_NOISE)
+    flutter = cv2.dilate(strays[len(strays) * 3 // 4], np.ones((5, 5))) * restless
+    return Background(image, small, noise, flutter, middle.pose)
 
 
-def _first_guess(images: list[np.ndarray], calms: list[np.ndarray]) -> np.ndarray:
-    """Each pixel from where it lies least deep inside what moves. What is always hidden is painted over."""
-    depths = [cv2.distanceTransform(255 - calm, cv2.DIST_L1, 3, dstType=cv2.CV_8U) for calm in calms]
+def _as_seen_from(
+    middle: Shot, image: np.ndarray, small: np.ndarray, pose: np.ndarray
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """With that shot's pose and exposure. None if it shows another scene, as it does across a cut."""
+    small = warp(small, small_motion(pose, middle))
+    gain = exposure(small, middle.small)
+    small = brightened(small, gain)
+    if np.median(difference(small, middle.small)[::4, ::4]) > _OTHER_SCENE:
+        return None
+    return brightened(warp(image, between(pose, middle.pose)), gain), small
+
+
+def _restless(calm_share: np.ndarray) -> np.ndarray:
+    """1 where it is hardly ever calm, unless that place is upright, as it is about someone who nears."""
+    labels, pieces = pieces_of((calm_share < 0.2).view(np.uint8), least_area=1)
+    wide = [piece.labels[0] for piece in pieces if piece.box.height < 1.2 * piece.box.width]
+    return np.isin(labels, wide).view(np.uint8)
+
+
+def _first_guess(images: Sequence[np.ndarray], calms: list[np.ndarray], restless: np.ndarray) -> np.ndarray:
+    """Each pixel from where it lies least deep inside what moves. What someone always hides is painted in."""
+    depths = [cv2.distanceTransform(1 - calm, cv2.DIST_L1, 3, dstType=cv2.CV_8U) for calm in calms]
     least, chosen = np.minimum.reduce(depths), images[0].copy()
     for image, depth in zip(images, depths, strict=True):
         cv2.copyTo(image, (depth == least).view(np.uint8), chosen)
     size, step = least.shape[::-1], max(len(least) // 120, 1)
-    hidden = (least > len(least) // 60).view(np.uint8)
+    hidden = ((least > len(least) // 60) & (restless == 0)).view(np.uint8)
     painted = cv2.inpaint(chosen[::step, ::step], hidden[::step, ::step], 2, cv2.INPAINT_TELEA)
     return cv2.copyTo(cv2.resize(painted, size), hidden, chosen)
 
 
-def _median_where(images: list[np.ndarray], masks: list[np.ndarray], fallback: np.ndarray) -> np.ndarray:
+def _median_where(images: Sequence[np.ndarray], masks: list[np.ndarray], fallback: np.ndarray) -> np.ndarray:
     ranked = _sorted(
         [cv2.copyTo(image, mask, np.full_like(image, 255)) for image, mask in zip(images, masks, strict=True)]
     )
-    counts = sum(mask & 1 for mask in masks)
+    counts = sum(masks)
     median = fallback.copy()
     for count in range(1, len(images) + 1):
         if (chosen := np.equal(counts, count)).any():

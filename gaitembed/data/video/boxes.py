@@ -8,6 +8,7 @@ import numpy as np
 THINNEST = 0.065
 """A walker's area over their height squared, when half of them is lost."""
 
+_STOUTEST = 0.19  # the same measure; few whole walkers are above it
 _MOST_PIECES = 60
 
 
@@ -105,8 +106,13 @@ def _belongs(part: Piece, body: Piece) -> bool:
         and across < 0.5 * part.box.width
     ):
         return False  # someone beside them
-    close = down > -0.1 * body.box.height and part.area < 0.3 * body.area
-    return close or (part.area > 0.02 * body.area and area > THINNEST * whole.height**2)
+    if part.area < 0.25 * body.area:
+        if down > -0.12 * body.box.height:
+            return True
+        # Only a stump takes in something small from afar. A whole walker would gain the clock above them.
+        if part.area < 0.02 * body.area or body.area < _STOUTEST * body.box.height**2:
+            return False
+    return area > THINNEST * whole.height**2
 
 
 def touching(weak: np.ndarray, strong: np.ndarray) -> np.ndarray:

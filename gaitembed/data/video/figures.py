@@ -13,7 +13,6 @@ from gaitembed.data.video.camera import Shot, between, warp
 from gaitembed.data.video.outline import cover, is_ghost
 
 _LEAST_CHANGE = 14  # grey levels
-_MOST_UNREST = 10  # beyond this it is more likely someone who lingers than noise
 _MOST_CHANGED = 0.5  # of the picture
 _GRAZE = 0.07  # of the height
 _OUTLINE_HEIGHT = 200  # pixels; more add nothing to an aligned frame
@@ -47,8 +46,8 @@ def find_figures(shot: Shot, background: Background) -> list[Figure] | None:
     empty = warp(background.small, motion)
     gain = exposure(empty, shot.small)
     change = cv2.blur(difference(shot.small, brightened(empty, gain)), (3, 3))
-    unrest = np.minimum(warp(background.unrest, motion), _MOST_UNREST)
-    changed = (change > _LEAST_CHANGE + 2 * unrest).view(np.uint8)
+    usual = cv2.add(2 * background.noise + _LEAST_CHANGE, background.flutter)
+    changed = (change > warp(usual, motion)).view(np.uint8)
     if cv2.countNonZero(changed) > _MOST_CHANGED * changed.size:
         return None
     factor = shot.frame.image.shape[1] / shot.small.shape[1]
@@ -87,7 +86,8 @@ def _figures_in(region: Box, shot: Shot, background: Background, gain: np.ndarra
         cv2.resize(image, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA)
         for image in (picture, brightened(empty, gain))
     )
-    covered = cover(picture, empty)
+    reduced = region.scaled(shot.small.shape[1] / width).grown(1).within(*shot.small.shape[1::-1])
+    covered = cover(picture, empty, cv2.resize(background.flutter[reduced.pixels], picture.shape[1::-1]))
     labels, pieces = pieces_of((covered > 127).view(np.uint8), least_area=4)
     for piece in gather(pieces):
         inner = piece.box
@@ -100,7 +100,7 @@ def _figures_in(region: Box, shot: Shot, background: Background, gain: np.ndarra
             continue
         centre = np.array([*box.centre, 1])
         cut = _is_cut(box, own_cover, width, height)
-        shake = (shot.pose @ centre - centre)[:2]
+        shake = (shot.pose @ centre / np.hypot(*shot.pose[0, :2]) - centre)[:2]  # at this frame's own zoom
         yield Figure(
             frame.number,
             frame.time,

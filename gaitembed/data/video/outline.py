@@ -16,8 +16,8 @@ _MISALIGNMENT = 0.25  # of the contrast in the scene's own edges, which shake an
 _NEIGHBOURS = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (3, 3))
 
 
-def cover(picture: np.ndarray, empty: np.ndarray) -> np.ndarray:
-    """Two colour images -> (height, width) uint8: how much of each pixel is covered."""
+def cover(picture: np.ndarray, empty: np.ndarray, flutter: np.ndarray) -> np.ndarray:
+    """Two colour images, and how far the scene may stray -> how much of each pixel is covered, uint8."""
     seen, scene = picture + np.float32(4), empty + np.float32(4)  # ratios of near black are all noise
     seen_grey, scene_grey = (cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) for image in (seen, scene))
     light = seen_grey / scene_grey
@@ -27,7 +27,7 @@ def cover(picture: np.ndarray, empty: np.ndarray) -> np.ndarray:
     smooth = _smoothed(change)
     # Compression smears a strong change over the blocks around it.
     noise = np.maximum(
-        _SMEAR * cv2.dilate(smooth, np.ones((33, 33), np.uint8)),
+        np.maximum(_SMEAR * cv2.dilate(smooth, np.ones((33, 33), np.uint8)), flutter / np.float32(2)),
         max(1.4 * float(np.median(smooth[::2, ::2])), _LEAST_NOISE),
     )
     excess = (smooth - _MISALIGNMENT * np.maximum(edges - 4 * noise, 0)) / noise

@@ -9,7 +9,7 @@ import numpy as np
 from gaitembed.data.video.figures import Figure
 
 _BANDS = np.array([[0.2, 0.35], [0.35, 0.5], [0.55, 0.7], [0.7, 0.85]])  # of the height: chest to shins
-_OTHER_CLOTHES = 0.3  # log ratio, in any band and channel
+_OTHER_CLOTHES = 0.2  # log ratio, in any band and channel
 _CHANGED_CLOTHES = 0.7  # looser, since the light differs along the way
 _OTHER_HEIGHT = 0.06
 _OTHER_BUILD = 0.15

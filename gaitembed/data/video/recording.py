@@ -13,14 +13,15 @@ import numpy as np
 from gaitembed.data import faults, masks
 from gaitembed.data.faults import Faults, Unusable
 from gaitembed.data.listing import IMAGES, VIDEOS, frame_number, is_a
+from gaitembed.data.video.containers import is_whole
 
 _WORKING_PIXELS = 960 * 544
 _RIM = 2  # pixels; recorders leave lines there, which do not shake with the scene
 _SHORTEST_INTERVAL = 1 / 42  # seconds; 30 frames a second are all kept, and every other one of 50 or 60
-_PHOTOGRAPH_RATE = 25
+_USUAL_RATE = 25  # of photographs, and of a video that states none
 _FAILED_READS = 100  # in a row mean the end; fewer are damage that the decoder gets past
 # Containers that hold their own frames. A playlist would have FFmpeg open the files or URLs that it names.
-_FFMPEG_OPTIONS = "protocol_whitelist;file|format_whitelist;mov,avi,matroska,mpeg,mpegts,asf"
+_FFMPEG_OPTIONS = "protocol_whitelist;file|format_whitelist;mov,avi,matroska,mpeg,mpegts,asf,flv"
 _OPTIONS_VARIABLE = "OPENCV_FFMPEG_CAPTURE_OPTIONS"
 _opening = threading.Lock()
 
@@ -52,21 +53,22 @@ def video_frames(path: str) -> Iterator[Frame]:
     """At about 30 a second at most. Never seeks, since many files land on the wrong frame."""
     capture = _open(path)
     try:
-        rate, declared = capture.get(cv2.CAP_PROP_FPS), capture.get(cv2.CAP_PROP_FRAME_COUNT)
+        rate, declared = capture.get(cv2.CAP_PROP_FPS) or _USUAL_RATE, capture.get(cv2.CAP_PROP_FRAME_COUNT)
         width, height = capture.get(cv2.CAP_PROP_FRAME_WIDTH), capture.get(cv2.CAP_PROP_FRAME_HEIGHT)
         masks.check_size(int(height), int(width))
         _check_length(declared / rate)
         size = _working_size(*_displayed_size(capture, width, height))
-        number, time, kept = 0, 0.0, -math.inf
+        number, time, kept, one_field = 0, 0.0, -math.inf, False
         for number, time in enumerate(_grab_times(capture, rate), 1):
             _check_length(time)
             if time - kept >= _SHORTEST_INTERVAL and (image := capture.retrieve()[1]) is not None:
                 kept = time
-                yield Frame(number, time, _resized(image, size))
+                one_field = one_field or _is_combed(image)
+                yield Frame(number, time, _resized(image[::2] if one_field else image, size))
         if not number:
             raise Unusable(faults.NO_VIDEO, "it opens, but no frame can be decoded")
         # Some containers only estimate the count from their length, so both must fall short.
-        if number < declared - 2 and time < declared / rate - 1:
+        if number < declared - 2 and time < declared / rate - 0.3 and not is_whole(path):
             raise Unusable(faults.ENDS_EARLY, f"at {time:.1f} of {declared / rate:.1f} seconds")
     finally:
         capture.release()
@@ -88,7 +90,7 @@ def _are_photographs(files: Sequence[str]) -> bool:
 
 
 def _photograph_frames(files: Sequence[str], found: Faults) -> Iterator[Frame]:
-    _check_length(len(files) / _PHOTOGRAPH_RATE)
+    _check_length(len(files) / _USUAL_RATE)
     size = None
     for place, file in enumerate(files):
         try:
@@ -100,7 +102,7 @@ def _photograph_frames(files: Sequence[str], found: Faults) -> Iterator[Frame]:
             found.undecodable.append(file)
             continue
         size = size or _working_size(image.shape[1], image.shape[0])
-        yield Frame(frame_number(file), place / _PHOTOGRAPH_RATE, _resized(image, size))
+        yield Frame(frame_number(file), place / _USUAL_RATE, _resized(image, size))
 
 
 def _open(path: str) -> cv2.VideoCapture:
@@ -133,6 +135,16 @@ def _grab_times(capture: cv2.VideoCapture, rate: float) -> Iterator[float]:
         yield time
 
 
+def _is_combed(image: np.ndarray) -> bool:
+    """Interlaced video weaves two moments together, so that where something moves, the rows alternate."""
+    steps = np.diff(image[:, :: image.shape[1] // 100 + 1, 1].astype(np.int16), axis=0)
+    steps[::2] *= -1
+    teeth = (
+        cv2.erode((sign * steps > 20).view(np.uint8), np.ones((11, 1)), borderValue=0) for sign in (1, -1)
+    )
+    return sum(map(cv2.countNonZero, teeth)) > 0.001 * steps.size
+
+
 def _displayed_size(capture: cv2.VideoCapture, width: float, height: float) -> tuple[float, float]:
     """Recorders often store pixels that are not square."""
     across, down = capture.get(cv2.CAP_PROP_SAR_NUM), capture.get(cv2.CAP_PROP_SAR_DEN)
@@ -149,7 +161,8 @@ def _working_size(width: float, height: float) -> tuple[int, int]:
 
 
 def _resized(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    return cv2.resize(image, size, interpolation=cv2.INTER_AREA)[_RIM:-_RIM, _RIM:-_RIM]
+    method = cv2.INTER_AREA if len(image) >= size[1] else cv2.INTER_LINEAR
+    return cv2.resize(image, size, interpolation=method)[_RIM:-_RIM, _RIM:-_RIM]
 
 
 def _check_length(seconds: float) -> None:

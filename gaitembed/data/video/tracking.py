@@ -10,7 +10,7 @@ from gaitembed.data.video.figures import Figure
 
 TOGETHER = "people overlap"
 
-_PATIENCE = 0.5  # seconds that a figure may go unseen
+_PATIENCE = 0.3  # seconds that a figure may go unseen
 _SETTLING = 0.4  # seconds after which a figure is more than a flicker
 _LONGEST = 12.0  # seconds of a track that are held at once
 _LEAST_OVERLAP = 0.3  # of the smaller box
@@ -31,6 +31,8 @@ class Track:
     last: Figure
     figures: list[Figure] = field(default_factory=list)
     """Those not handed over yet."""
+    last_whole: float | None = None
+    """When the border last left it uncut."""
     crowd: bool = False
     """It began where two tracks met, and they have not parted."""
     parent: "Track | None" = None
@@ -65,7 +67,7 @@ class Tracker:
                     yield from self._end(track)
                 self._tracks.append(Track(next(self._numbers), figure, figure, [figure], crowd=True))
             elif claims:
-                self._extend((people or claims)[0], figure)
+                yield from self._extend((people or claims)[0], figure)
             else:
                 self._tracks.append(
                     Track(next(self._numbers), figure, figure, [figure], parent=next(iter(near), None))
@@ -78,7 +80,12 @@ class Tracker:
         for track in list(self._tracks):
             yield from self._end(track)
 
-    def _extend(self, track: Track, figure: Figure) -> None:
+    def _extend(self, track: Track, figure: Figure) -> Iterator[Lot]:
+        if not figure.cut:
+            if track.last_whole is not None and figure.time - track.last_whole > 2 * _PATIENCE:
+                yield from self._hand_over(track)  # one may have left by the border as another came in
+                track.number = next(self._numbers)
+            track.last_whole = figure.time
         track.last = figure
         track.figures.append(figure)
         if track.settled and (parent := track.parent):

@@ -1,0 +1,172 @@
+import csv
+import os
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from data.video.scenes import BLUE, Walker, clips, likeness, masks, paint, save, scene
+
+from gaitembed import GaitError
+from gaitembed.data.preprocessing import Preprocessing
+from gaitembed.data.reader import clips_of
+
+GREY = ((90, 90, 90), (70, 70, 70))
+
+
+def moved(frame, x=0.0, y=0.0, roll=0.0, zoom=1.0):
+    motion = cv2.getRotationMatrix2D((160, 120), roll, zoom) + np.array([[0, 0, x], [0, 0, y]])
+    return cv2.warpAffine(frame, motion, (320, 240), borderMode=cv2.BORDER_REFLECT)
+
+
+def bare_room():
+    room = np.full((240, 320, 3), 150, np.uint8)
+    room[150:156], room[156:] = 200, 110
+    return room
+
+
+def shaken(frame, time):
+    return moved(frame, *np.random.default_rng(time).normal(0, [2, 2, 0.2]))
+
+
+def noisy(frame, time):
+    return (frame + np.random.default_rng(time).normal(0, 10, frame.shape)).clip(0, 255).astype(np.uint8)
+
+
+def leaves(frame, time):
+    frame[:45, :200] = cv2.resize(
+        np.random.default_rng(time).integers(40, 160, (9, 40, 3), np.uint8), (200, 45)
+    )
+    return frame
+
+
+def clock(frame, time):
+    return cv2.putText(frame, f"12:00:{time:02d}", (5, 25), cv2.FONT_HERSHEY_SIMPLEX, 0.8, (255, 255, 255), 2)
+
+
+def test_a_walk_has_its_frames_times_and_track(tmp_path):
+    walker = Walker(masks(), start=10)
+    (clip,) = clips(save(tmp_path / "walk.mp4", paint([walker], 70)))
+    first, last = clip.walk.span
+    assert (first, last) == pytest.approx((11, 60), abs=2)
+    assert len(clip.frames) == last + 1 - first
+    seconds = f"{(first - 1) / 25:.2f}-{(last - 1) / 25:.2f}"
+    assert clip.walk.extra == {"seconds": seconds, "track": "1", "tracks": "1"}
+    # For scale, another person's true masks score about 0.7.
+    assert likeness(clip, walker) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("setting", "fault"),
+    [
+        pytest.param({}, shaken, id="shake"),
+        pytest.param({}, noisy, id="noise"),
+        pytest.param({}, leaves, id="leaves"),
+        pytest.param({}, clock, id="clock"),
+        pytest.param(
+            {}, lambda frame, time: cv2.convertScaleAbs(frame, alpha=0.6 + time / 80), id="exposure"
+        ),
+        pytest.param(
+            {"empty": bare_room()}, lambda f, time: moved(f, y=3 * np.sin(time / 8)), id="bare room"
+        ),
+        pytest.param({"shadow": 0.55}, None, id="shadow on gravel"),
+        pytest.param({"shadow": 0.6, "empty": bare_room()}, None, id="shadow on a plain floor"),
+        pytest.param({"shadow": 0.5, "empty": scene((50, 140, 70))}, None, id="shadow on grass"),
+    ],
+)
+def test_someone_in_view_from_the_first_frame_is_outlined_despite(tmp_path, setting, fault):
+    walker = Walker(masks())
+    frames = paint([walker], 50, **setting)
+    (clip,) = clips(save(tmp_path / "walk.mp4", map(fault, frames, range(50)) if fault else frames))
+    assert len(clip.frames) >= 45
+    assert likeness(clip, walker) > 0.86
+
+
+def test_grey_clothes_are_not_taken_for_shadow(tmp_path):
+    walker = Walker(masks(), clothes=GREY)
+    (clip,) = clips(save(tmp_path / "walk.mp4", paint([walker], 50, bare_room())))
+    assert likeness(clip, walker) > 0.86
+
+
+@pytest.mark.parametrize("view", [0, 45, 180])
+def test_a_walker_who_never_uncovers_the_scene_behind_them(tmp_path, view):
+    walker = Walker(masks(view=view, frames=65))
+    (clip,) = clips(save(tmp_path / "walk.mp4", paint([walker], 65)))
+    assert len(clip.frames) >= 50
+    assert likeness(clip, walker) > 0.86
+
+
+def test_a_turn_ends_a_walk(tmp_path):
+    there, back = clips(save(tmp_path / "walk.mp4", paint([Walker(masks()), Walker(masks()[::-1], 50)], 100)))
+    assert 35 < there.walk.span[1] < 50 < back.walk.span[0] < 65
+    assert back.walk.extra["tracks"] == "1"
+
+
+def test_standing_is_no_part_of_a_walk(tmp_path):
+    walk = masks()
+    walker = Walker(np.concatenate([walk[:1].repeat(100, 0), walk, walk[-1:].repeat(100, 0)]))
+    (clip,) = clips(save(tmp_path / "walk.mp4", paint([walker], 250)))
+    assert clip.walk.span == pytest.approx((101, 150), abs=8)
+    assert likeness(clip, walker) > 0.86
+
+
+def test_people_who_cross_keep_their_tracks_and_lose_the_frames_they_share(tmp_path):
+    walkers = [Walker(masks(0, 90, 70)), Walker(masks(1, 270, 70), clothes=BLUE)]
+    found = clips(save(tmp_path / "two.mp4", paint(walkers, 70)))
+    shared = 1 + np.flatnonzero((walkers[0].masks & walkers[1].masks).any((1, 2)))
+    assert not any(clip.walk.span[0] <= number <= clip.walk.span[1] for clip in found for number in shared)
+    who = [(clip.walk.extra["track"], np.argmax([likeness(clip, w) for w in walkers])) for clip in found]
+    assert len(who) >= 3
+    assert set(who) in ({("1", 0), ("2", 1)}, {("1", 1), ("2", 0)})
+
+
+@pytest.mark.parametrize(
+    "motion",
+    [
+        pytest.param(lambda frame, time: np.roll(frame, 2 * time, 1), id="pan"),
+        pytest.param(lambda frame, time: np.roll(frame, 25 * time, 1), id="fast pan"),
+        pytest.param(lambda frame, time: moved(frame, zoom=1 + time / 100), id="zoom"),
+    ],
+)
+def test_a_moving_camera_is_refused(tmp_path, motion):
+    video = save(tmp_path / "walk.mp4", map(motion, paint([Walker(masks())], 50), range(50)))
+    with pytest.raises(GaitError, match=r"the camera moves.*tripod"):
+        clips(video)
+
+
+@pytest.mark.parametrize("length", [1, 40])
+def test_an_empty_scene_reports_what_was_read(tmp_path, length):
+    with pytest.raises(GaitError, match=rf"nobody walks \({length} frames read, 0 silhouettes kept"):
+        clips(save(tmp_path / "empty.mp4", paint([], length)))
+
+
+def test_a_car_is_nobody(tmp_path):
+    car = [
+        cv2.rectangle(scene(), (5 + 4 * time, 120), (105 + 4 * time, 170), (30, 30, 160), -1)
+        for time in range(50)
+    ]
+    with pytest.raises(GaitError, match=r"nobody walks.*not shaped like one person"):
+        clips(save(tmp_path / "car.mp4", car))
+
+
+def test_walks_are_resampled_to_the_models_rate(tmp_path):
+    video = save(tmp_path / "walk.mp4", paint([Walker(masks())], 50))
+    (clip,) = clips_of(video, Preprocessing(height=128, frame_rate=10))
+    assert clip.frames.shape == (21, 128, 88)
+
+
+@pytest.mark.parametrize("video", ["person01/d1.avi", "person09/d2.mp4", "person19/d4.mp4"])
+def test_real_passes_are_those_that_the_authors_list(video):
+    data = Path(os.environ.get("GAITEMBED_TEST_DATA", "/nonexistent"))
+    if not (data / "kth-passes.csv").is_file():
+        pytest.skip("set GAITEMBED_TEST_DATA to a folder that holds kth-walking/ and kth-passes.csv")
+    rows = csv.reader((data / "kth-passes.csv").read_text().splitlines())
+    passes = [(int(first), int(last)) for name, first, last in rows if name == video]
+    for clip, (first, last) in zip(clips(data / "kth-walking" / video), passes, strict=True):
+        assert first <= clip.walk.span[0] < clip.walk.span[1] - 25 <= last - 25
+
+
+def test_two_who_walk_as_one_shape_give_no_walk(tmp_path):
+    pair = [Walker(masks()), Walker(np.roll(masks(), 24, axis=2), clothes=BLUE)]
+    with pytest.raises(GaitError, match=r"nobody walks.*people overlap"):
+        clips(save(tmp_path / "pair.mp4", paint(pair, 50)))
