@@ -20,10 +20,21 @@ _DEFAULT_GALLERY = Path("people.gallery")
 )
 @model_option
 @click.option("--subject", metavar="NAME", help="Enrol every walk under this name.")
+@click.option(
+    "--track",
+    metavar="N",
+    help="Whom to enrol from a video that may show several people: a track's number, several as in 1,3, "
+    "or `all` where every track is the named person.",
+)
 @device_option
 @plugin_option
 def command(
-    sources: tuple[str, ...], out: Path | None, model: str | None, subject: str | None, device: str | None
+    sources: tuple[str, ...],
+    out: Path | None,
+    model: str | None,
+    subject: str | None,
+    track: str | None,
+    device: str | None,
 ) -> None:
     """Enrol people in a gallery.
 
@@ -37,8 +48,8 @@ def command(
 
     if sources:
         tables, out = [open_table(source) for source in sources], out or _DEFAULT_GALLERY
-    elif subject is not None:
-        raise GaitError("--subject names the walks of a SOURCE. Give one, or leave it out.")
+    elif subject is not None or track is not None:
+        raise GaitError("--subject names the walks of a SOURCE, and --track picks among them. Give a SOURCE.")
     else:
         test = latest_test()
         tables, out, model = [test.enrolled], out or test.gallery, model or str(test.run.model)
@@ -47,7 +58,7 @@ def command(
     with Gallery(out, wanted, device) as gallery:
         for table in tables:
             announce(gallery.model, table)
-        added, info = gallery.add(tables, subject), gallery.info()
+        added, info = gallery.add(tables, subject, track), gallery.info()
     held = f" ({added.held_already:,} were there already)" if added.held_already else ""
     click.echo(f"Added {added.new:,} walks{held}.")
     click.echo(f"{out} holds {info['sequences']:,} walks of {info['subjects']:,} people.")

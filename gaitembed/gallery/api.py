@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -15,6 +16,7 @@ from gaitembed.gallery.database import FORMAT_VERSION, Database
 from gaitembed.gallery.erasure import erase
 from gaitembed.gallery.index import faiss_has_gpu
 from gaitembed.gallery.inputs import Item, embed, open_inputs
+from gaitembed.gallery.picking import with_pick
 from gaitembed.gallery.results import Added, Query, Result
 from gaitembed.gallery.searcher import Searcher, judge_claim
 from gaitembed.gallery.store import Store
@@ -93,11 +95,20 @@ class Gallery:
         with self._reading() as store:
             return store.energy(walk_id)
 
-    def add(self, sources: Item | Iterable[Item], subject: str | None = None) -> Added:
-        """Enrols the walks that it does not hold yet, under their own names or all under `subject`."""
+    def add(
+        self, sources: Item | Iterable[Item], subject: str | None = None, track: int | str | None = None
+    ) -> Added:
+        """Enrols the walks that it does not hold yet, under their own names or all under `subject`.
+
+        `track` picks the walker in a recording that may show several people: 2, "1,3" or "all".
+        """
         from gaitembed.gallery.enrolment import Enrolment
 
-        inputs = [given.named(subject) for given in open_inputs(sources)]
+        inputs = open_inputs(sources)
+        if track is not None:
+            tables = with_pick([given.table for given in inputs], str(track))
+            inputs = [replace(given, table=table) for given, table in zip(inputs, tables, strict=True)]
+        inputs = [given.named(subject, picked=track is not None) for given in inputs]
         return Enrolment(self._database, self._held).run(inputs)
 
     def remove(self, *subjects: str) -> int:
@@ -129,12 +140,15 @@ class Gallery:
             claims = Searcher(store, {"subject": subject}).search(embedded, 1, false_match_rate)
         return list(map(judge_claim, results, claims))
 
-    def embed(self, queries: Item | Iterable[Item]) -> list[Query]:
-        """For searching with the same walks more than once."""
+    def embed(self, queries: Item | Iterable[Item], keep_energy: bool = False) -> list[Query]:
+        """For searching with the same walks more than once. A report needs their energy images kept."""
         with self._reading() as store:
             self._held.confirm(self.path, store)
         clips = (clip for given in open_inputs(queries) for clip in given.clips(self.model))
-        return [Query(clip.walk, vector, partial) for clip, vector, partial in embed(self.model, clips)]
+        return [
+            Query(clip.walk, vector, partial, clip.energy if keep_energy else None)
+            for clip, vector, partial in embed(self.model, clips)
+        ]
 
     def search_embedded(
         self,
