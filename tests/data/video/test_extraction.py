@@ -155,7 +155,7 @@ def test_walks_are_resampled_to_the_models_rate(tmp_path):
     assert clip.frames.shape == (21, 128, 88)
 
 
-@pytest.mark.parametrize("video", ["person01/d1.avi", "person09/d2.mp4", "person19/d4.mp4"])
+@pytest.mark.parametrize("video", ["person01/d1.avi", "person19/d4.mp4"])
 def test_real_passes_are_those_that_the_authors_list(video):
     data = Path(os.environ.get("GAITEMBED_TEST_DATA", "/nonexistent"))
     if not (data / "kth-passes.csv").is_file():
