@@ -40,7 +40,9 @@ def open_index(store: Store, rows: Rows | None = None, on_gpu: bool = False) -> 
 
 def calibration(store: Store) -> Calibration:
     """Of the whole gallery."""
-    return _read(store, Calibration) or Calibration.measure(open_index(store), store.trained_people())
+    return _read(store, Calibration) or Calibration.measure(
+        open_index(store), store.trained_people(), store.pushed_apart()
+    )
 
 
 def _read(store: Store, kind: type[Cached]) -> Cached | None:

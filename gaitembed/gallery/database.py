@@ -20,7 +20,8 @@ _SCHEMA = (
     """CREATE TABLE model (
         name TEXT NOT NULL,
         digest BLOB NOT NULL,           -- SHA-256 of the content
-        content BLOB NOT NULL           -- a model file that names nobody
+        content BLOB NOT NULL,          -- a model file that names nobody
+        pushed_apart REAL               -- as in that file
     )""",
     """CREATE TABLE people (
         id INTEGER PRIMARY KEY,

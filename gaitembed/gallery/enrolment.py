@@ -66,7 +66,8 @@ class Enrolment:
         with self._database.writing(create=True) as connection:
             store = Store(connection)
             if not store.model_digest():
-                store.set_model(self._held.model.name, self._held.content)
+                model = self._held.model
+                store.set_model(model.name, self._held.content, model.config.pushed_apart)
             self._held.confirm(self._database.path, store)
             while self._moved:
                 store.move(self._moved.pop())

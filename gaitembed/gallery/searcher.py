@@ -30,7 +30,9 @@ class Searcher:
         self._calibrations = [cache.calibration(store)]
         if where:
             # The whole gallery's threshold is safe for a part of it, unless that part is a closer crowd.
-            self._calibrations.append(Calibration.measure(self._index, store.trained_people()))
+            self._calibrations.append(
+                Calibration.measure(self._index, store.trained_people(), store.pushed_apart())
+            )
         self._thresholds: dict[float, tuple[float | None, str | None]] = {}
 
     def search(self, queries: Sequence[Query], k: int, rate: float) -> list[Result]:

@@ -74,8 +74,12 @@ class Store:
     def model_digest(self) -> bytes | None:
         return next(iter(self._column("SELECT digest FROM model")), None)
 
-    def set_model(self, name: str, content: bytes) -> None:
-        self._run("INSERT INTO model VALUES (?, ?, ?)", (name, hashlib.sha256(content).digest(), content))
+    def set_model(self, name: str, content: bytes, pushed_apart: float | None = None) -> None:
+        row = name, hashlib.sha256(content).digest(), content, pushed_apart
+        self._run("INSERT INTO model VALUES (?, ?, ?, ?)", row)
+
+    def pushed_apart(self) -> float | None:
+        return self._column("SELECT pushed_apart FROM model")[0]
 
     def size(self) -> int:
         return self._one("SELECT count(*) FROM walks")

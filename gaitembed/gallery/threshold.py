@@ -33,7 +33,7 @@ def people_needed(rate: float) -> int:
 def why_no_threshold(store: Store, rate: float) -> str:
     needs = f"a false-match rate of {100 * rate:g}% needs {people_needed(rate)} enrolled people"
     people, trained = store.population(), len(store.trained_people())
-    if trained:
+    if trained and not store.pushed_apart():
         return f"{needs} whom the model was surely not trained on, and there are {people - trained}"
     return f"{needs}, and the gallery has {people}"
 
@@ -50,13 +50,14 @@ class Calibration:
     """The distances to `others`."""
 
     @classmethod
-    def measure(cls, index: Index, trained_people: list[int]) -> "Calibration":
-        """Training pushes people apart, so those whom the model has seen cannot stand in for a stranger."""
-        positions = _stand_ins(index.rows.people, trained_people)
+    def measure(cls, index: Index, trained: list[int], push: float | None = None) -> "Calibration":
+        """Training pushes people apart. Unless `push` says how far, they cannot stand in for strangers."""
+        positions = _stand_ins(index.rows.people, [] if push else trained)
         people = index.rows.people[positions]
         found = nearest_people(index, index.vectors(positions), _OTHERS, people) if len(people) else []
         ids = np.array([[other.walk_id for other in others] for others in found], np.int64)
         distances = np.array([[other.distance for other in others] for others in found])
+        distances[np.isin(people, trained)] /= push or 1
         return cls(people, index.rows.people[index.rows.ids.searchsorted(ids)], distances)
 
     def threshold(self, rate: float) -> float | None:

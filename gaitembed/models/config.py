@@ -42,6 +42,8 @@ class ModelConfig:
     half: bool = False
     """Store the weight matrices as float16, at half the size."""
     trained_on: tuple[People, ...] = ()
+    pushed_apart: float | None = None
+    """How many times further apart light fine-tuning put those people. None after any other training."""
     recipe: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:

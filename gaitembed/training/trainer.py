@@ -21,6 +21,7 @@ from gaitembed.training.loop import fit
 from gaitembed.training.losses import Objective
 from gaitembed.training.recipe import Place, Recipe, find_recipe, flatten, is_about_learning, read_recipe
 from gaitembed.training.runs import RUNS, Run
+from gaitembed.training.separation import earlier_push, separation, total_push
 from gaitembed.training.settings import Settings
 from gaitembed.training.sourcing import find_data, prepared
 from gaitembed.training.starting import branch_sizes, merge_people, starting_model
@@ -84,7 +85,7 @@ def _train(recipe: Recipe, parents: Sequence[Model], run: Run, device: torch.dev
             networks = " + ".join(branch.backbone for branch in model.config.branches)
             note(f"Model: {networks} ({model.preprocessing}). Data: {store.path}. Device: {model.device}.")
             try:
-                _learn(model, store, protocol, settings, run)
+                _learn(model, store, protocol, settings, run, earlier_push(parents))
             except torch.OutOfMemoryError as error:
                 raise GaitError(
                     f"{model.device} ran out of memory. Lower batch.people or batch.walks with --set."
@@ -95,7 +96,9 @@ def _train(recipe: Recipe, parents: Sequence[Model], run: Run, device: torch.dev
     return run
 
 
-def _learn(model: Model, store: Store, protocol: Protocol, settings: Settings, run: Run) -> None:
+def _learn(
+    model: Model, store: Store, protocol: Protocol, settings: Settings, run: Run, push: float | None
+) -> None:
     split, rows = protocol.split(store.table), _rows_by_subject(store.table)
     validating = sorted(validation_people(split.train, settings.validation))
     training = sorted(split.train.difference(validating)) if settings.train.steps else []
@@ -106,10 +109,10 @@ def _learn(model: Model, store: Store, protocol: Protocol, settings: Settings, r
     seen = People(store.table.layout, (*training, *validating))
     model.config = replace(model.config, trained_on=merge_people([*model.config.trained_on, seen]))
 
-    batches = (
-        Batches(store, [rows[name] for name in training], model, settings) if settings.train.steps else None
-    )
+    own_rows = [rows[name] for name in training]
+    batches = Batches(store, own_rows, model, settings) if settings.train.steps else None
     validation = Validation(store, [rows[name] for name in validating], protocol) if validating else None
+    before = separation(model, store, own_rows) if push and batches else None
     if batches:
         objective = Objective(
             settings.losses, branch_sizes(model), len(training), batches.people, batches.walks
@@ -119,6 +122,9 @@ def _learn(model: Model, store: Store, protocol: Protocol, settings: Settings, r
         rank1 = validation.choose_weights(model)
         weights = ", ".join(f"{branch.backbone} {branch.weight:.2f}" for branch in model.config.branches)
         note(f"Fusing with weights {weights}, for validation rank-1 {rank1:.1f}.")
+    if push and before:
+        push = total_push(push, before, separation(model, store, own_rows))
+        model.config = replace(model.config, pushed_apart=push)
 
 
 def _rows_by_subject(table: Table) -> dict[str, np.ndarray]:

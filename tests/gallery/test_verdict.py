@@ -109,6 +109,19 @@ def test_people_whom_the_model_was_trained_on_do_not_calibrate(tmp_path, model, 
     assert gallery.search(crowd.walks("c"))[0].identity == "c"
 
 
+def test_light_fine_tuning_is_taken_back_out_of_the_threshold(tmp_path, model, crowd):
+    plain = Gallery(tmp_path / "plain", model)
+    enrol(plain, crowd, "abcdefgh")
+    walks = [plain.energy(walk + 1) for walk in range(plain.counts()[0])]
+    model.config = replace(
+        model.config, trained_on=(People("manifest", tuple("abcdefgh")),), pushed_apart=1.25
+    )
+    tuned = Gallery(tmp_path / "tuned", model)
+    for energy in walks:
+        tuned.add(energy, plain.search(energy)[0].matches[0].subject)
+    assert tuned.info()["threshold"] == pytest.approx(plain.info()["threshold"] / 1.25)
+
+
 def test_narrowing_never_loosens_the_threshold_and_tightens_it_for_a_closer_crowd(tmp_path, gallery, crowd):
     rows = ["path,subject,site"]
     family = crowd.walks("ancestor", 8)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 
+import gaitembed
 from gaitembed.data.preprocessing import Preprocessing
 from gaitembed.data.store import Store, write_store
 from gaitembed.data.table import Clip, Walk
@@ -116,3 +117,16 @@ def test_flip_mirrors_and_rotation_is_rigid(store):
     turn = cv2.getRotationMatrix2D((21.5, 31.5), angle, 1)
     expected = cv2.warpAffine(image[0, 0].numpy() / np.float32(255), turn, (44, 64))
     assert np.abs(distorted(rotate=30)[0, 0].numpy() - expected).max() < 0.03
+
+
+@pytest.mark.parametrize("people", [4, 12])
+def test_look_alikes_are_drawn_together(tmp_path, people):
+    image = np.zeros((64, 44), np.uint8)
+    clips = (Clip(Walk(str(n), str(n), extra={"group": str(n % 4)}), image) for n in range(12))
+    grouped = write_store(clips, tmp_path / "grouped", Preprocessing(), "folders")
+    settings = Settings(batch=BatchSettings(people, alike=2))
+    batches = Batches(grouped, list(np.arange(12)[:, None]), gaitembed.load("gei", "cpu"), settings)
+    for step in range(10):
+        drawn = batches.at(step).labels[::4].numpy()
+        assert len(set(drawn)) == people
+        assert drawn[0] % 4 == drawn[1] % 4 != drawn[2] % 4 == drawn[3] % 4

@@ -1,0 +1,115 @@
+"""How often `search` names a stranger, and how often it recognises someone enrolled.
+
+python bench/unknown.py CASIA_A [--model M] [--tuned]
+
+Real people are left out in turn. Simulated ones come in sets of ten enrolled and ten strangers.
+`--tuned` adds galleries whose model was fine-tuned on the people in them, which takes some minutes.
+"""
+
+import argparse
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterator
+from itertools import count
+from pathlib import Path
+
+from common import Row, load, write
+
+import gaitembed
+from gaitembed.data.sources import open_source
+from gaitembed.data.store import prepare
+from gaitembed.data.table import Table, Walk
+from gaitembed.models import Model
+from gaitembed.simulation.datasets import synthesize
+
+Choice = Callable[[Walk], bool]
+
+
+def walks(sequences: str, *views: str) -> Choice:
+    return lambda walk: walk.sequence in sequences and (not views or walk.view in views)
+
+
+VIEWS = ("00", "45", "90")
+# Which walks are enrolled, and which are searched with.
+CASES: dict[str, list[tuple[Choice, Choice]]] = {
+    "two walks in each of three views": [(walks("12"), walks("34"))],
+    "two walks in one view": [(walks("12", view), walks("34", view)) for view in VIEWS],
+    "one walk each": [(walks("1", view), walks("34", view)) for view in VIEWS],
+    "a view that the gallery lacks": [
+        (walks("12", *set(VIEWS) - {view}), walks("34", view)) for view in VIEWS
+    ],
+}
+TUNED = "fine-tuned on the enrolled walks"
+
+
+class Trials:
+    def __init__(self, model: Model, name: str, scratch: Path) -> None:
+        self.model, self.name = model, name
+        self.paths = (scratch / str(number) for number in count())
+
+    def tuned_on(self, table: Table) -> Model:
+        store = prepare(table, next(self.paths), self.model.preprocessing)
+        run = gaitembed.train("finetune", store.path, next(self.paths), [f"model.start_from={self.name}"])
+        return gaitembed.load(run.model)
+
+    def outcomes(self, enrolled: Table, queries: Table, tuned: bool) -> Iterator[str]:
+        with gaitembed.Gallery(next(self.paths), self.tuned_on(enrolled) if tuned else self.model) as gallery:
+            gallery.add(enrolled)
+            for walk, result in zip(queries.walks, gallery.search(queries, k=1), strict=True):
+                who = "member" if walk.subject in enrolled.subjects else "stranger"
+                yield who
+                if result.identity:
+                    yield f"{who} named {'rightly' if result.identity == walk.subject else 'wrongly'}"
+
+    def row(self, table: Table, sets: list[tuple[set[str], set[str]]], case: str) -> Row:
+        """`sets` are of the people enrolled, and of all who are searched for."""
+        seen = Counter[str]()
+        for members, everyone in sets:
+            for to_enrol, to_search in CASES.get(case, next(iter(CASES.values()))):
+                enrolled = of_people(table, members).select(to_enrol)
+                seen.update(
+                    self.outcomes(enrolled, of_people(table, everyone).select(to_search), case == TUNED)
+                )
+        return {
+            "data": "simulated" if table.simulated else "real",
+            "gallery": case,
+            "enrolled": len(sets[0][0]),
+            "stranger_searches": seen["stranger"],
+            "strangers_named": 100 * seen["stranger named wrongly"] / seen["stranger"],
+            "members_recognised": 100 * seen["member named rightly"] / seen["member"],
+            "members_misnamed": 100 * seen["member named wrongly"] / seen["member"],
+        }
+
+
+def of_people(table: Table, people: set[str]) -> Table:
+    return table.select(lambda walk: walk.subject in people)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("casia_a", type=Path)
+    parser.add_argument("--model", default="bundled")
+    parser.add_argument("--tuned", action="store_true")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        trials = Trials(load(options.model), options.model, Path(folder))
+        synthesize(Path(folder, "simulated"), 100, "casia-a")
+        real, simulated = (
+            prepare(open_source(source), next(trials.paths), trials.model.preprocessing).table
+            for source in (options.casia_a, Path(folder, "simulated"))
+        )
+        people, made = set(real.subjects), simulated.subjects
+        in_turn = [(people - {stranger}, people) for stranger in real.subjects]
+        in_sets = [
+            (set(made[first : first + 10]), set(made[first : first + 20])) for first in range(0, 100, 20)
+        ]
+        rows = [
+            trials.row(table, sets, case)
+            for table, sets in ((real, in_turn), (simulated, in_sets))
+            for case in [*CASES, *[TUNED] * options.tuned]
+        ]
+    write("unknown", rows)
+
+
+if __name__ == "__main__":
+    main()
