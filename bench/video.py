@@ -19,16 +19,14 @@ from time import perf_counter, process_time
 
 import cv2
 import numpy as np
+from common import Row, load, write
 
-import gaitembed
 from gaitembed.data.preprocessing import Preprocessing
 from gaitembed.data.reader import clips_of
 from gaitembed.data.table import Clip
 from gaitembed.simulation import walk_masks
 
-RESULTS = Path(__file__).parent / "results"
 RATE = 30
-Row = dict[str, object]
 
 
 def kth(data: Path, models: list[str]) -> list[Row]:
@@ -42,7 +40,7 @@ def kth(data: Path, models: list[str]) -> list[Row]:
     people, scenes = np.array([(path.parent.name, path.stem) for path in paths]).T
     correct = {}
     for name in models:
-        vectors = gaitembed.load(None if name == "bundled" else name).embed_clips(clips).vectors
+        vectors = load(name).embed_clips(clips).vectors
         nearest = (vectors @ vectors[scenes == "d1"].T).argmax(1)
         correct[f"rank1_{Path(name).stem}"] = people[scenes == "d1"][nearest] == people
     rows: list[Row] = []
@@ -136,13 +134,7 @@ def main() -> None:
             rows = [read_afresh(options.video or film(video, (1920, 1080), 30))]
         else:
             rows = [read_afresh(film(video, (320, 240), 60 * minutes)) for minutes in (1, options.minutes)]
-    RESULTS.mkdir(exist_ok=True)
-    out = RESULTS / f"video_{options.part}.csv"
-    with out.open("w", newline="") as file:
-        writer = csv.DictWriter(file, rows[0], lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(rows)
-    print(out.read_text(), end="")
+    write(f"video_{options.part}", rows)
 
 
 if __name__ == "__main__":

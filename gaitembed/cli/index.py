@@ -6,6 +6,7 @@ import click
 
 from gaitembed.cli.options import announce, device_option, model_option, plugin_option
 from gaitembed.errors import GaitError
+from gaitembed.wording import counted, walks_of_people
 
 _DEFAULT_GALLERY = Path("people.gallery")
 
@@ -60,7 +61,7 @@ def command(
             announce(gallery.model, table)
         added, info = gallery.add(tables, subject, track), gallery.info()
     held = f" ({added.held_already:,} were there already)" if added.held_already else ""
-    click.echo(f"Added {added.new:,} walks{held}.")
-    click.echo(f"{out} holds {info['sequences']:,} walks of {info['subjects']:,} people.")
+    click.echo(f"Added {counted(added.new, 'walk')}{held}.")
+    click.echo(f"{out} holds {walks_of_people(info['sequences'], info['subjects'])}.")
     if info["reason"]:
         click.echo(f"Searches will rank people but name nobody: {info['reason']}.")

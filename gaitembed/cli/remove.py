@@ -4,6 +4,8 @@ from pathlib import Path
 
 import click
 
+from gaitembed.wording import counted, walks_of_people
+
 
 @click.command("remove")
 @click.argument("path", metavar="GALLERY", type=click.Path(path_type=Path))
@@ -18,4 +20,4 @@ def command(path: Path, subjects: tuple[str, ...]) -> None:
     with Gallery(path) as gallery:
         removed = gallery.remove(*subjects)
         walks, people = gallery.counts()
-    click.echo(f"Erased {removed:,} walks. {path} holds {walks:,} walks of {people:,} people.")
+    click.echo(f"Erased {counted(removed, 'walk')}. {path} holds {walks_of_people(walks, people)}.")

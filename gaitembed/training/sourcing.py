@@ -13,6 +13,7 @@ from gaitembed.data.store import Store, prepare, store_of, write_store
 from gaitembed.data.table import Table
 from gaitembed.errors import GaitError
 from gaitembed.simulation import Population, population_clips
+from gaitembed.simulation.population import person_clips
 from gaitembed.training.recipe import Recipe
 from gaitembed.training.settings import DataSettings
 
@@ -41,7 +42,9 @@ def prepared(data: Table | Population, preprocessing: Preprocessing, stores: Pat
             store.require(preprocessing)
             return store
         return prepare(data, stores / _name(data.layout, data.root.resolve(), preprocessing), preprocessing)
-    path = stores / _name("simulated", data, preprocessing)
+    # One person stands for the simulator's version, so that a changed simulator gets a new store.
+    sample = [clip.energy.tobytes() for clip in person_clips(data, preprocessing, 0)]
+    path = stores / _name("simulated", data, preprocessing, sample)
     with FileLock(stores / f".{path.name}.lock"):  # a second run waits for these people, and reuses them
         with suppress(GaitError):  # absent or unfinished
             return Store.open(path)
