@@ -60,7 +60,7 @@ def command(
         for table in tables:
             announce(gallery.model, table)
         added, info = gallery.add(tables, subject, track), gallery.info()
-    held = f" ({added.held_already:,} were there already)" if added.held_already else ""
+    held = f" ({added.held_already:,} there already)" if added.held_already else ""
     click.echo(f"Added {counted(added.new, 'walk')}{held}.")
     click.echo(f"{out} holds {walks_of_people(info['sequences'], info['subjects'])}.")
     if info["reason"]:

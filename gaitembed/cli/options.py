@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from gaitembed.console import note
-from gaitembed.wording import printable, walks_of_people
+from gaitembed.wording import counted, printable
 
 if TYPE_CHECKING:
     from gaitembed.data.table import Table
@@ -50,10 +50,15 @@ plugin_option = click.option(
 )
 
 
+def describe(table: "Table") -> str:
+    """Before it is read, a row may be a video that holds several walks."""
+    people = f" of {counted(len(table.subjects), 'person', 'people')}" if table.subjects else ""
+    return f"{table.root} ({table.layout}, {counted(len(table.walks), 'recording')}{people})"
+
+
 def announce(model: "Model", data: "Table | str") -> None:
     """Says on stderr which model, data and device a command took."""
     if not isinstance(data, str):
-        size = walks_of_people(len(data.walks), len(data.subjects))
-        data = f"{data.root} ({data.layout}, {size})"
+        data = describe(data)
     name, data = printable(model.name), printable(data)
     note(f"Model: {name} ({model.preprocessing}). Data: {data}. Device: {model.device}.")

@@ -3,8 +3,10 @@ from typing import Literal
 
 import click
 
+from gaitembed.cli.options import describe
 from gaitembed.console import note
 from gaitembed.errors import GaitError
+from gaitembed.wording import counted, walks_of_people
 
 
 @click.command("prepare")
@@ -41,7 +43,7 @@ def command(
     from gaitembed.gallery import open_table
 
     table, preprocessing = open_table(source), Preprocessing(alignment, height)
-    note(f"Data: {table.root} ({table.layout}, {len(table.walks):,} walks). Using {preprocessing}.")
+    note(f"Data: {describe(table)}. Using {preprocessing}.")
     if preview:
         if preview.resolve().is_relative_to(out.resolve()) or preview.resolve().is_relative_to(
             table.root.resolve()
@@ -52,8 +54,7 @@ def command(
         written = write_previews(table, preview, preprocessing)
         note(f"Wrote masks and sheets to {preview}, for {written:,} of the recordings.")
     store = prepare(table, out, preprocessing)
-    people = "simulated people" if table.simulated else "people"
+    size = walks_of_people(len(store.lengths), len(store.table.subjects))
     click.echo(
-        f"{out}: {len(store.lengths):,} walks of {len(store.table.subjects):,} {people}, "
-        f"{store.lengths.sum():,} frames."
+        f"{out}: {size}{' (simulated)' * table.simulated}, {counted(int(store.lengths.sum()), 'frame')}."
     )

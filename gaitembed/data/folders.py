@@ -3,7 +3,6 @@
 import re
 from pathlib import Path
 
-from gaitembed.console import note
 from gaitembed.data import masks
 from gaitembed.data.faults import LEAST_FRAMES, Unusable
 from gaitembed.data.layouts import named_walk
@@ -11,6 +10,7 @@ from gaitembed.data.listing import IMAGES, PICKLES, VIDEOS, contents, frames_amo
 from gaitembed.data.table import Table, Walk
 
 _VIEW_AND_SEQUENCE = re.compile(r"view(\d+)[-_](.+)")
+_WALK_NAME = re.compile(r"(view|walk|seq|sequence|take|pass|trial)[-_ ]?\d.*", re.IGNORECASE)
 
 
 def walk_holding(file: Path) -> Path:
@@ -26,18 +26,15 @@ def read_one_walk(path: Path, file: Path) -> Table:
 
 
 def read_one_level(folder: Path) -> Table:
-    """Folders of frames are one person's walks. Loose files are each named for their person."""
+    """These may be one person's walks, or one walk of each person. Only their names can tell."""
     folders, files = contents(folder)
-    loose = _walk_files(files)
-    if len(loose) > len(folders):
-        note(f"Reading each file in {folder} as the walk of a person with its name.")
-        named = [named_walk(file, Path(file)) or ("", Walk(file, Path(file).stem)) for file in loose]
-        return Table("folders", folder, tuple(walk for _, walk in named))
-    note(
-        f"Reading {folder} as the walks of one person, {folder.name}. "
-        "For several, use <person>/<walk>/<frames>."
+    paths = folders + _walk_files(files)
+    subject = folder.name if all(_WALK_NAME.fullmatch(Path(path).stem) for path in paths) else ""
+    published = [None] * len(folders) + [named_walk(file, Path(file)) for file in paths[len(folders) :]]
+    walks = (
+        named[1] if named else _walk(path, subject) for path, named in zip(paths, published, strict=True)
     )
-    return Table("folders", folder, tuple(_walk(path, folder.name) for path in folders + loose))
+    return Table("folders", folder, tuple(walks))
 
 
 def read_people(root: Path) -> Table:

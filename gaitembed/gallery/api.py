@@ -160,6 +160,8 @@ class Gallery:
         """As `search`, for what this gallery's `embed` returned."""
         if k < 1:
             raise GaitError(f"k is how many people to list: 1 or more, not {k}.")
+        if not isinstance(where, Mapping | None):
+            raise GaitError(f"where is a dict, such as {{'site': 'north'}}, not {where!r}.")
         check_rate(false_match_rate)
         with self._reading() as store:
             return self._searcher(store, dict(where or {})).search(queries, k, false_match_rate)

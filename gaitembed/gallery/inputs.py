@@ -48,13 +48,13 @@ class Input:
             if nameless := next((walk for walk in table.walks if not walk.subject), None):
                 raise GaitError(
                     f"{nameless.path or 'an array'} does not say whose walk it is. Name the person with "
-                    "--subject (in Python, subject=), or give a folder of <person>/<walk>/<frames>."
+                    "--subject (in Python, subject=). For several people, give the folder that holds "
+                    "<person>/<walk>/<frames> or <person>/<video>, or a manifest."
                 )
             return self
-        if not subject.strip():
-            raise GaitError("the subject is empty. Give the person's name or number.")
-        # A loose file's name is only a guess at its person's.
-        people = {walk.subject for walk in table.walks if walk.subject != Path(walk.path).stem} - {""}
+        if not isinstance(subject, str) or not subject.strip():
+            raise GaitError(f"the subject {subject!r} is empty or not text. Give a name, such as '007'.")
+        people = table.subjects
         if len(people) > 1:
             raise GaitError(
                 f"{table.root} holds {len(people)} people, who would all become {subject!r}. "

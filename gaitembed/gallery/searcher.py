@@ -91,7 +91,6 @@ def _narrow(store: Store, where: Mapping[str, str]) -> Rows:
     rows = store.rows(where)
     if not len(rows.ids):
         wanted = " and ".join(f"{key}={value!r}" for key, value in where.items())
-        raise GaitError(
-            f"no enrolled walk has {wanted}. Values are compared as text, and the keys are {store.keys()}."
-        )
+        known = f"views are {store.views()}" if "view" in where else f"keys are {store.keys()}"
+        raise GaitError(f"no enrolled walk has {wanted}. Values are compared as text, and the {known}.")
     return rows

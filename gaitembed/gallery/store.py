@@ -92,9 +92,15 @@ class Store:
 
     def require(self, subjects: Sequence[str]) -> None:
         for subject in subjects:
+            if not isinstance(subject, str):
+                raise GaitError(f"a subject is one name, as text, not {subject!r}.")
             if not self._column("SELECT id FROM people WHERE subject = ?", subject):
                 close = get_close_matches(str(subject), self.subjects())
-                hint = f"Did you mean {' or '.join(map(repr, close))}?" if close else "Check the spelling."
+                hint = (
+                    f"Did you mean {' or '.join(map(repr, close))}?"
+                    if close
+                    else "Check the spelling, or whether they were removed."
+                )
                 raise GaitError(f"{subject!r} is not in this gallery. {hint}")
 
     def views(self) -> list[str]:

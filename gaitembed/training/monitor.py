@@ -58,7 +58,7 @@ class Monitor:
         self.bar.update(self.task, description=f"Training, {status}")
         if "validation_rank1" in metrics:
             status += f", validation rank-1 {metrics['validation_rank1']:.1f}"
-        elif sys.stderr.isatty() or now - self.last_line < _SECONDS_BETWEEN_LINES:
+        elif step < self.steps and (sys.stderr.isatty() or now - self.last_line < _SECONDS_BETWEEN_LINES):
             return
         pace = (now - self.last_line) / (step - self.last_line_step)
         left = timedelta(seconds=round(pace * (self.steps - step)))

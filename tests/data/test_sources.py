@@ -83,8 +83,23 @@ def test_plain_folders_and_their_parts(tmp_path, monkeypatch):
     assert table.walks[0].path == str(tmp_path / "above/人 [2024] (é)/ann/a")
     assert len(list(read_clips(table, STANDARD))) == 4
     assert open_source(tmp_path).walks == table.walks
-    assert labels(open_source(table.root / "bob")) == PEOPLE[2:]
+    assert labels(open_source(table.root / "bob")) == [("", "", "a"), ("", "", "b")]
     assert labels(open_source(table.root / "bob/a")) == [("", "", "a")]
+
+
+@pytest.mark.parametrize(
+    ("files", "subjects"),
+    [
+        (["walk1/1.png", "Walk 2/1.png"], ["ann"]),
+        (["take1.mp4", "view090-02.mp4"], ["ann"]),
+        (["d1.mp4", "d2.mp4"], []),
+        (["alice.mp4", "bob.mp4"], []),
+        (["alice/1.png", "bob/1.png"], []),
+    ],
+)
+def test_names_that_may_be_of_walks_or_of_people_give_no_subject(tmp_path, files, subjects):
+    table = open_source(touch(tmp_path / "ann", *files))
+    assert (len(table.walks), table.subjects) == (2, subjects)
 
 
 def test_a_walk_folder_can_name_its_view(tmp_path):
@@ -110,7 +125,7 @@ def test_energy_images_are_walks_by_themselves(tmp_path):
         "people/bob/a.png",
     ):
         save(tmp_path / name, energy_image())
-    assert open_source(tmp_path / "loose").subjects == ["ann", "bob"]
+    assert labels(open_source(tmp_path / "loose")) == [("", "", "ann"), ("", "", "bob")]
     assert labels(open_source(tmp_path / "people")) == PEOPLE[:3]
 
 

@@ -75,7 +75,7 @@ def test_only_the_same_command_may_write_into_a_used_folder(tmp_path):
 
 def test_synth_prepare_and_info(tmp_path):
     run("synth", "--out", tmp_path / "set", "--people", 2, "--views", "0,90", "--frames", 14)
-    assert "8 walks of 2 simulated people" in run(
+    assert "8 walks of 2 people (simulated)" in run(
         "prepare", tmp_path / "set", "--out", tmp_path / "store", "--height", 128
     )
     facts = json.loads(run("info", tmp_path / "store", "--json"))

@@ -34,7 +34,7 @@ def test_index_search_verify_and_remove(people):
     first = run("index", people, "--out", "g", "--model", "gei")
     assert "18 walks of 9 people" in first.stdout
     assert "Model: gei" in first.stderr
-    assert "Added 0 walks (18 were there already)" in run("index", people, "--out", "g").stdout
+    assert "Added 0 walks (18 there already)" in run("index", people, "--out", "g").stdout
 
     walk = people / "007/view090-01"
     (result,) = json_lines("search", "g", walk, "-k", 9)
