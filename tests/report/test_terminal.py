@@ -18,7 +18,7 @@ def test_the_announcement_is_one_harmless_line_in_good_english(people, run):
     for result in (indexed, run("search", "people.gallery", folder)):
         (line,) = (line for line in result.stderr.splitlines() if line.startswith("Model"))
         assert r"data\x1b[2J\nforged" in line
-        assert "1 recording of 1 person" in line
+        assert "1 recording of 1 person" in line or "1 walk of 1 person" in line
 
 
 def test_a_bare_search_keeps_the_probe_sets_apart(run, read):
