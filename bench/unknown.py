@@ -2,7 +2,7 @@
 
 python bench/unknown.py CASIA_A [--model M] [--tuned]
 
-Real people are left out in turn. Simulated ones come in sets of ten enrolled and ten strangers.
+Real people are left out in turn. Simulated ones come in sets of ten enrolled and thirty strangers.
 `--tuned` adds galleries whose model was fine-tuned on the people in them, which takes some minutes.
 """
 
@@ -19,6 +19,7 @@ import gaitembed
 from gaitembed.data.sources import open_source
 from gaitembed.data.store import prepare
 from gaitembed.data.table import Table, Walk
+from gaitembed.gallery import Query
 from gaitembed.models import Model
 from gaitembed.simulation.datasets import synthesize
 
@@ -29,6 +30,7 @@ def walks(sequences: str, *views: str) -> Choice:
     return lambda walk: walk.sequence in sequences and (not views or walk.view in views)
 
 
+SIMULATED = 200
 VIEWS = ("00", "45", "90")
 # Which walks are enrolled, and which are searched with.
 CASES: dict[str, list[tuple[Choice, Choice]]] = {
@@ -46,20 +48,26 @@ class Trials:
     def __init__(self, model: Model, name: str, scratch: Path) -> None:
         self.model, self.name = model, name
         self.paths = (scratch / str(number) for number in count())
+        self.queries: dict[str, Query] = {}  # embedded once, for every gallery of the untuned model
 
     def tuned_on(self, table: Table) -> Model:
         store = prepare(table, next(self.paths), self.model.preprocessing)
         run = gaitembed.train("finetune", store.path, next(self.paths), [f"model.start_from={self.name}"])
         return gaitembed.load(run.model)
 
-    def outcomes(self, enrolled: Table, queries: Table, tuned: bool) -> Iterator[str]:
+    def outcomes(self, enrolled: Table, searched: Table, tuned: bool) -> Iterator[str]:
+        known = {} if tuned else self.queries
+        members = set(enrolled.subjects)
         with gaitembed.Gallery(next(self.paths), self.tuned_on(enrolled) if tuned else self.model) as gallery:
             gallery.add(enrolled)
-            for walk, result in zip(queries.walks, gallery.search(queries, k=1), strict=True):
-                who = "member" if walk.subject in enrolled.subjects else "stranger"
-                yield who
-                if result.identity:
-                    yield f"{who} named {'rightly' if result.identity == walk.subject else 'wrongly'}"
+            if (new := searched.select(lambda walk: walk.path not in known)).walks:
+                known.update((query.walk.path, query) for query in gallery.embed(new))
+            results = gallery.search_embedded([known[walk.path] for walk in searched.walks], k=1)
+        for walk, result in zip(searched.walks, results, strict=True):
+            who = "member" if walk.subject in members else "stranger"
+            yield who
+            if result.identity:
+                yield f"{who} named {'rightly' if result.identity == walk.subject else 'wrongly'}"
 
     def row(self, table: Table, sets: list[tuple[set[str], set[str]]], case: str) -> Row:
         """`sets` are of the people enrolled, and of all who are searched for."""
@@ -93,15 +101,17 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         trials = Trials(load(options.model), options.model, Path(folder))
-        synthesize(Path(folder, "simulated"), 100, "casia-a")
+        synthesize(Path(folder, "simulated"), SIMULATED, "casia-a", frames=30)
         real, simulated = (
             prepare(open_source(source), next(trials.paths), trials.model.preprocessing).table
             for source in (options.casia_a, Path(folder, "simulated"))
         )
         people, made = set(real.subjects), simulated.subjects
         in_turn = [(people - {stranger}, people) for stranger in real.subjects]
+        around = made + made
         in_sets = [
-            (set(made[first : first + 10]), set(made[first : first + 20])) for first in range(0, 100, 20)
+            (set(made[first : first + 10]), set(around[first : first + 40]))
+            for first in range(0, SIMULATED, 10)
         ]
         rows = [
             trials.row(table, sets, case)

@@ -57,7 +57,8 @@ class Calibration:
         found = nearest_people(index, index.vectors(positions), _OTHERS, people) if len(people) else []
         ids = np.array([[other.walk_id for other in others] for others in found], np.int64)
         distances = np.array([[other.distance for other in others] for others in found])
-        distances[np.isin(people, trained)] /= push or 1
+        # Twice over: fine-tuning draws strangers towards its people about as much as it parts them.
+        distances[np.isin(people, trained)] /= (push or 1) ** 2
         return cls(people, index.rows.people[index.rows.ids.searchsorted(ids)], distances)
 
     def threshold(self, rate: float) -> float | None:

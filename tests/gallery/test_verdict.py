@@ -119,7 +119,7 @@ def test_light_fine_tuning_is_taken_back_out_of_the_threshold(tmp_path, model, c
     tuned = Gallery(tmp_path / "tuned", model)
     for energy in walks:
         tuned.add(energy, plain.search(energy)[0].matches[0].subject)
-    assert tuned.info()["threshold"] == pytest.approx(plain.info()["threshold"] / 1.25)
+    assert tuned.info()["threshold"] == pytest.approx(plain.info()["threshold"] / 1.25**2)
 
 
 def test_narrowing_never_loosens_the_threshold_and_tightens_it_for_a_closer_crowd(tmp_path, gallery, crowd):
