@@ -15,6 +15,7 @@ FALSE_MATCH_RATE = 0.05
 FEWEST_PEOPLE = 8
 
 _SAMPLE = 2000
+_MARGIN = 0.97  # without it, galleries of ten simulated people name 6% or so of strangers
 _OTHERS = FEWEST_PEOPLE - 1
 _TAIL = 20  # the fitted tail holds this many times the distances that the threshold lets through
 
@@ -65,7 +66,7 @@ class Calibration:
         """The distance that a stranger's nearest match is under with chance `rate`. None with few people."""
         if len(np.unique(self.people)) < people_needed(rate):
             return None
-        return min(self._observed(rate), self._extrapolated(rate))
+        return _MARGIN * min(self._observed(rate), self._extrapolated(rate))
 
     def _observed(self, rate: float) -> float:
         """The quantile itself. It assumes nothing, but is too loose unless there are many people."""
