@@ -28,12 +28,12 @@ def read_one_walk(path: Path, file: Path) -> Table:
 def read_one_level(folder: Path) -> Table:
     """These may be one person's walks, or one walk of each person. Only their names can tell."""
     folders, files = contents(folder)
-    paths = folders + _walk_files(files)
-    subject = folder.name if all(_WALK_NAME.fullmatch(Path(path).stem) for path in paths) else ""
-    published = [None] * len(folders) + [named_walk(file, Path(file)) for file in paths[len(folders) :]]
-    walks = (
-        named[1] if named else _walk(path, subject) for path, named in zip(paths, published, strict=True)
-    )
+    loose = _walk_files(files)
+    subject = folder.name if all(_WALK_NAME.fullmatch(Path(path).stem) for path in folders + loose) else ""
+    walks = [_walk(path, subject) for path in folders]
+    for file in loose:
+        published = named_walk(file, Path(file))
+        walks.append(published[1] if published else _walk(file, subject))
     return Table("folders", folder, tuple(walks))
 
 

@@ -15,10 +15,11 @@ def test_the_announcement_is_one_harmless_line_in_good_english(people, run):
     folder = Path("data\x1b[2J\nforged")
     shutil.copytree(people / "001/view090-01", folder / "ann/walk")
     indexed = run("index", folder, "--subject", "ann", "--model", "gei")
-    for result in (indexed, run("search", "people.gallery", folder)):
+    searched = run("search", "people.gallery", folder)
+    for result, size in ((indexed, "1 recording of 1 person"), (searched, "1 walk of 1 person")):
         (line,) = (line for line in result.stderr.splitlines() if line.startswith("Model"))
         assert r"data\x1b[2J\nforged" in line
-        assert "1 recording of 1 person" in line or "1 walk of 1 person" in line
+        assert size in line
 
 
 def test_a_bare_search_keeps_the_probe_sets_apart(run, read):
