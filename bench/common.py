@@ -2,12 +2,12 @@
 
 import csv
 from collections.abc import Sequence
-from pathlib import Path
+
+from tables import RESULTS
 
 import gaitembed
 from gaitembed.models import Model
 
-RESULTS = Path(__file__).parent / "results"
 Row = dict[str, object]
 
 
