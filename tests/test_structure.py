@@ -12,7 +12,7 @@ LAYERS = [
     {"errors"},
     {"console", "files", "hardware", "parallel", "wording"},
     {"data"},
-    {"simulation"},
+    {"simulation", "baselines"},
     {"models"},
     {"evaluation"},
     {"training", "gallery"},
@@ -62,3 +62,11 @@ def test_help_imports_neither_torch_nor_numpy():
     assert "search" in done.stdout
     assert "click" in imported
     assert imported.isdisjoint({"torch", "numpy"})
+
+
+def test_the_classical_methods_import_neither_torch_nor_their_extra():
+    code = "import sys, gaitembed.baselines; print(*sys.modules)"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    imported = set(done.stdout.split())
+    assert "gaitembed.baselines.templates" in imported
+    assert imported.isdisjoint({"torch", "scipy", "sklearn", "hmmlearn"})

@@ -1,0 +1,84 @@
+"""Templates: one image for a walk, and matching them directly."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import cv2
+import numpy as np
+
+from gaitembed.baselines.cycles import leg_spread, whole_cycles
+from gaitembed.baselines.method import Method, frames_of
+from gaitembed.data.table import Clip
+from gaitembed.errors import GaitError
+
+CHANNELS = {"gei": 1, "geni": 1, "gfi": 1, "cgi": 3}
+FROM_FRAMES = ("gfi", "cgi")
+"""The templates that an energy image alone cannot give."""
+
+_LEAST_FLOW = 0.5 / 64  # of the frame's height
+
+
+def template_of(name: str, clip: Clip) -> np.ndarray:
+    """(channels, height, width) uint8."""
+    match name:
+        case "gei":
+            return clip.energy[None]
+        case "geni":
+            image = entropy(clip.energy / 255)[None]
+        case "gfi":
+            image = flow_image(whole_cycles(frames_of(clip)))[None]
+        case "cgi":
+            image = chrono_image(whole_cycles(frames_of(clip)))
+        case _:
+            raise GaitError(f"there is no template {name!r}. Use one of {', '.join(CHANNELS)}.")
+    return (255 * image).round().astype(np.uint8)
+
+
+def entropy(p: np.ndarray) -> np.ndarray:
+    """Bits in a pixel that is on with probability p."""
+    return -sum(q * np.log2(np.maximum(q, 1e-12)) for q in (p, 1 - p))
+
+
+def flow_image(frames: np.ndarray) -> np.ndarray:
+    """How often each pixel moves from one frame to the next."""
+    moving = np.zeros(frames.shape[1:])
+    for before, after in pairwise(frames):
+        flow = cv2.calcOpticalFlowFarneback(before, after, np.empty(0), 0.5, 1, 5, 1, 5, 1.1, 0)
+        moving += np.hypot(flow[..., 0], flow[..., 1]) > _LEAST_FLOW * len(before)
+    return moving / max(len(frames) - 1, 1)
+
+
+def chrono_image(frames: np.ndarray) -> np.ndarray:
+    """Each frame's contour, blue with the legs together, through green, to red at full stride."""
+    spread = leg_spread(frames)
+    phase = (spread - spread.min()) / max(np.ptp(spread), 1e-6)
+    colours = np.clip([2 * phase - 1, 1 - abs(2 * phase - 1), 1 - 2 * phase], 0, 1)
+    square = np.ones((3, 3), np.uint8)
+    contours = np.array([cv2.morphologyEx(frame, cv2.MORPH_GRADIENT, square) for frame in frames]) / 255
+    return np.tensordot(colours, contours, 1) / len(frames)
+
+
+@dataclass
+class Gei(Method):
+    """The template's pixels as the vector."""
+
+    template = "gei"
+
+    @property
+    def needs_frames(self) -> bool:
+        return self.template in FROM_FRAMES
+
+    def describe(self, clip: Clip) -> np.ndarray:
+        return template_of(self.template, clip).ravel() / np.float32(255)
+
+
+class Geni(Gei):
+    template = "geni"
+
+
+class Gfi(Gei):
+    template = "gfi"
+
+
+class Cgi(Gei):
+    template = "cgi"
