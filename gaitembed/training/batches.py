@@ -51,7 +51,8 @@ class Batches:
         self.people, self.walks = people_in_batch(settings.batch, len(rows)), settings.batch.walks
         self.rows, self.counts = np.concatenate(rows), np.array([len(own) for own in rows])
         self.firsts = self.counts.cumsum() - self.counts
-        self.alike = settings.batch.alike
+        self.alike, self.skip = settings.batch.alike, settings.batch.skip
+        self.ordered = settings.batch.frames == "ordered"
         self.groups = _groups(store, self.rows[self.firsts]) if self.alike > 1 else None
         self.store, self.window, self.device = store, model.config.window, model.device
         self.augment, self.seed = settings.augment, settings.train.seed
@@ -79,7 +80,7 @@ class Batches:
         random = np.random.default_rng([self.seed, step])
         people = self._draw_people(random)
         rows = self.rows[
-            self.firsts[people, None] + _draw_walks(random, self.counts[people], self.walks)
+            self.firsts[people, None] + _shuffle(random, self.counts[people], self.walks)
         ].ravel()
         distortion = draw_distortion(
             self.augment, random, self.people, self.walks, self.store.preprocessing.shape
@@ -88,7 +89,7 @@ class Batches:
         if self.energy is not None:
             energy = self._gather(self.energy, rows[:, None])
         if self.frames is not None:
-            times = draw_times(self.augment, random, self.store.lengths[rows], self.window)
+            times = self._draw_times(random, self.store.lengths[rows])
             frames = self._gather(self.frames, self.store.starts[rows, None] + times)
         labels = _send(torch.from_numpy(people.repeat(self.walks)), self.device)
         return Batch(labels, energy, frames, Distortion(*(_send(part, self.device) for part in distortion)))
@@ -105,6 +106,13 @@ class Batches:
             if len(people) >= self.people:
                 break
         return np.array((people + later)[: self.people])
+
+    def _draw_times(self, random: np.random.Generator, lengths: np.ndarray) -> np.ndarray:
+        if not self.ordered:
+            return _shuffle(random, lengths, self.window)
+        stretch = draw_times(self.augment, random, lengths, self.window + self.skip)
+        kept = _shuffle(random, np.full_like(lengths, stretch.shape[1]), self.window)
+        return np.take_along_axis(stretch, np.sort(kept), 1)
 
     def _gather(self, images: Tensor, index: np.ndarray) -> Tensor:
         """Wherever `images` are, on the host or on the GPU, they are picked there."""
@@ -126,11 +134,11 @@ def _groups(store: Store, first_rows: np.ndarray) -> list[list[int]]:
     return list(groups.values())
 
 
-def _draw_walks(random: np.random.Generator, counts: np.ndarray, walks: int) -> np.ndarray:
-    """(people, walks) positions among each person's walks. None repeats until all have been taken."""
+def _shuffle(random: np.random.Generator, counts: np.ndarray, wanted: int) -> np.ndarray:
+    """(len(counts), wanted) random positions below each count. None repeats until all have been taken."""
     absent = np.arange(counts.max()) >= counts[:, None]
     shuffled = (random.random(absent.shape) + absent).argsort(1)
-    return np.take_along_axis(shuffled, np.arange(walks) % counts[:, None], 1)
+    return np.take_along_axis(shuffled, np.arange(wanted) % counts[:, None], 1)
 
 
 def draw_times(

@@ -81,9 +81,14 @@ def fit(
 
 
 def learning_rate(train: TrainSettings, step: int) -> float:
-    """For the step counted from 0: up in a line to the peak, then down in a line. No step has rate 0."""
+    """For the step counted from 0: up in a line to the peak, then down in a line or in drops. Never 0."""
     rising = round(train.warmup * train.steps)
-    share = (step + 1) / rising if step < rising else (train.steps - step) / (train.steps - rising)
+    if step < rising:
+        share = (step + 1) / rising
+    elif train.drops:
+        share = 0.1 ** sum(step >= round(drop * train.steps) for drop in train.drops)
+    else:
+        share = (train.steps - step) / (train.steps - rising)
     return train.learning_rate * share
 
 

@@ -1,4 +1,4 @@
-"""AdamW, and Muon for the weight matrices."""
+"""AdamW, alone or with Muon for the weight matrices, and SGD."""
 
 from typing import Any
 
@@ -9,10 +9,15 @@ from gaitembed.hardware import training_dtype
 from gaitembed.training.settings import TrainSettings
 
 _MOMENTUM = 0.95
+_SGD_MOMENTUM = 0.9
 
 
 def build_optimizer(model: nn.Module, objective: nn.Module, train: TrainSettings) -> torch.optim.Optimizer:
     parameters = [*model.parameters(), *objective.parameters()]
+    if train.optimizer == "sgd":  # it decays every parameter, as in the recipes that are published with it
+        return torch.optim.SGD(
+            parameters, train.learning_rate, _SGD_MOMENTUM, weight_decay=train.weight_decay
+        )
     groups: list[dict[str, Any]] = [
         {"params": [parameter for parameter in parameters if parameter.ndim > 1]},
         {"params": [parameter for parameter in parameters if parameter.ndim <= 1], "weight_decay": 0.0},

@@ -72,6 +72,11 @@ def read_recipe(name: Place, overrides: Sequence[str] = (), data: Place | None =
         recipe.refuse_unread(unread, ["data.simulate"], "data.simulate gives the people")
     if settings.model.start_from:
         recipe.refuse_unread(["model.networks"], ["model.start_from"], "model.start_from gives the networks")
+    if settings.batch.frames == "unordered":
+        unread = ["batch.skip", "augment.short_stretch", "augment.half_rate"]
+        recipe.refuse_unread(unread, ["batch.frames"], "the frames are unordered")
+    if not settings.augment.rotate:
+        recipe.refuse_unread(["augment.rotate_share"], ["augment.rotate"], "augment.rotate is 0")
     if not settings.validation.share:
         recipe.refuse_unread(["validation"], ["validation.share"], "validation.share is 0")
     if not settings.train.steps:

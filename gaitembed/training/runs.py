@@ -79,11 +79,15 @@ class Run:
         finally:
             lock.release()
 
-    def require_same(self, what: str, settings: dict[str, Any]) -> None:
-        """Refuses a folder whose training so far came from another `what`: "recipe" or "data"."""
+    def require_same(self, what: str, settings: dict[str, Any], defaults: dict[str, Any]) -> None:
+        """Refuses a folder whose training so far came from another `what`: "recipe" or "data".
+
+        A key that did not exist when the run began had the effect of its value in `defaults`.
+        """
         if not self.has_progress:
             return
-        before, now = self._record()[what], json.loads(json.dumps(settings))
+        now, unstated = json.loads(json.dumps([settings, defaults]))
+        before = {key: value for key, value in unstated.items() if key in now} | self._record()[what]
         for key in sorted(before.keys() | now.keys()):
             if before.get(key) != now.get(key):
                 raise GaitError(

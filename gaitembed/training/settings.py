@@ -38,7 +38,8 @@ class ModelSettings:
     windowed_energy: bool | None = None
     mirror: bool | None = None
     half: bool | None = None
-    """These four are `ModelConfig`'s. Unset, they come from `start_from` or its defaults."""
+    template: Literal["gei", "geni", "gfi", "cgi", "gei+cgi"] | None = None
+    """These five are `ModelConfig`'s. Unset, they come from `start_from` or its defaults."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,10 @@ class BatchSettings:
     """Draw people this many at a time from one `group`, a column that marks look-alikes."""
     allow_fewer_people: bool = False
     """Where the data has fewer than `people`, take them all in place of refusing."""
+    frames: Literal["ordered", "unordered"] = "ordered"
+    """A stretch of each walk, or frames from anywhere in it."""
+    skip: Annotated[int, Range(0, 256)] = 0
+    """An ordered stretch is this many frames longer than the window, and as many are left out at random."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,10 @@ class AugmentSettings:
     flip: Share = 0.5
     rotate: Annotated[float, Range(0, 45)] = 2.0
     """Degrees."""
+    rotate_share: Share = 1.0
+    """The probability of rotating at all."""
+    perspective: Share = 0.0
+    """The probability of stretching a random trapezoid of the frame to fill it."""
     shear: Slight = 0.03
     """Pixels sideways for each pixel of height."""
     shift: Slight = 0.01
@@ -97,12 +106,14 @@ class LossSettings:
 @dataclass(frozen=True)
 class TrainSettings:
     steps: Annotated[int, Range(0)] = 10_000
-    optimizer: Literal["adamw", "muon"] = "adamw"
-    """`muon` orthogonalises each weight matrix's update, and leaves the rest to AdamW."""
+    optimizer: Literal["adamw", "muon", "sgd"] = "adamw"
+    """`muon` orthogonalises each weight matrix's update, and leaves the rest to AdamW. `sgd` has momentum."""
     learning_rate: Annotated[float, Range(1e-12)] = 2e-3
     """At its peak."""
     warmup: Share = 0.05
     """The share of the steps over which the rate rises. It then falls linearly to nothing."""
+    drops: tuple[Share, ...] = ()
+    """Shares of the steps at which the rate drops to a tenth, in place of falling linearly."""
     weight_decay: Amount = 0.05
     freeze_batch_norm: bool = False
     """Keep batch norm's statistics, which a few people would bend to themselves."""

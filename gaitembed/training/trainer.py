@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -66,7 +66,7 @@ def _train(recipe: Recipe, parents: Sequence[Model], run: Run, device: torch.dev
     data = find_data(recipe)
     model = starting_model(recipe, parents).to(device)
     with run.locked():
-        run.require_same("recipe", summary)
+        run.require_same("recipe", summary, flatten(asdict(Settings())))
         store = prepared(data, model.preprocessing, Path(settings.data.store).expanduser())
         simulated = not isinstance(data, Table)
         protocol = protocol_for(store.table, settings.data.protocol or ("all" if simulated else None))
@@ -77,7 +77,7 @@ def _train(recipe: Recipe, parents: Sequence[Model], run: Run, device: torch.dev
             ),
             "the fingerprint of start_from": [_digest(to_bytes(parent)) for parent in parents],
         }
-        run.require_same("data", inputs)
+        run.require_same("data", inputs, {})
         run.record(summary, inputs, store.path, protocol.name)
         if run.model.exists():
             note(f"{run.folder} has finished already, so there is nothing to train.")

@@ -13,18 +13,18 @@ from gaitembed.data.store import Store, write_store
 from gaitembed.data.table import Clip, Walk
 from gaitembed.models import Model
 from gaitembed.models.config import Branch, ModelConfig
-from gaitembed.training.augmentation import distort, draw_distortion
+from gaitembed.training.augmentation import _trapezoid, distort, draw_distortion
 from gaitembed.training.batches import Batches, draw_times
 from gaitembed.training.settings import AugmentSettings, BatchSettings, Settings
 
-PLAIN = AugmentSettings(**{key.name: 0 for key in fields(AugmentSettings)})
+PLAIN = AugmentSettings(**{key.name: 0 for key in fields(AugmentSettings)} | {"rotate_share": 1})
 
 
-def batches_of(store, backbones=("gei_cnn", "3d_cnn"), walks=3, augment=PLAIN):
+def batches_of(store, backbones=("gei_cnn", "3d_cnn"), walks=3, augment=PLAIN, **batch):
     model = Model(ModelConfig(tuple(Branch(name, {"width": 2}) for name in backbones), window=10))
     subjects = np.array([walk.subject for walk in store.table.walks])
     rows = [np.flatnonzero(subjects == name) for name in store.table.subjects]
-    return Batches(store, rows, model, Settings(batch=BatchSettings(4, walks), augment=augment))
+    return Batches(store, rows, model, Settings(batch=BatchSettings(4, walks, **batch), augment=augment))
 
 
 def row_of(store, energy):
@@ -75,6 +75,18 @@ def test_the_store_is_never_copied_into_memory(tmp_path):
     assert batches.frames.data_ptr() == store.frames.ctypes.data
 
 
+def test_skipping_keeps_the_order_and_unordered_frames_come_from_anywhere(store):
+    def times(length, **batch):
+        return batches_of(store, **batch)._draw_times(np.random.default_rng(0), np.full(300, length))
+
+    skipping, unordered = times(40, skip=4), times(40, frames="unordered")
+    assert skipping.shape == unordered.shape == (300, 10)
+    assert (np.diff(skipping) > 0).all() and np.ptp(skipping, axis=1).max() == 13
+    assert set(skipping.ravel()) == set(unordered[:, 0]) == set(range(40))
+    assert (np.diff(np.sort(unordered)) > 0).all() and np.ptp(unordered, axis=1).max() == 39
+    assert (np.sort(times(5, frames="unordered")) == np.arange(5).repeat(2)).all()
+
+
 def test_short_walks_loop_and_half_rate_skips():
     random, lengths = np.random.default_rng(0), np.array([3, 1])
     assert draw_times(PLAIN, random, lengths, 8).tolist() == [[0, 1, 2, 0, 1, 2, 0, 1], [0] * 8]
@@ -90,7 +102,7 @@ def test_times_stay_within_the_walk_and_reach_both_ends():
     assert (by_length.min(1) == 0).all() and (by_length.max(1) == np.arange(40)).all()
 
 
-@pytest.mark.parametrize("key", [key.name for key in fields(AugmentSettings)])
+@pytest.mark.parametrize("key", [key for key, value in vars(PLAIN).items() if not value])
 def test_each_augmentation_has_an_effect(store, key):
     plain = batches_of(store).at(0)
     changed = batches_of(store, augment=replace(PLAIN, **{key: 0.5})).at(0)
@@ -117,6 +129,25 @@ def test_flip_mirrors_and_rotation_is_rigid(store):
     turn = cv2.getRotationMatrix2D((21.5, 31.5), angle, 1)
     expected = cv2.warpAffine(image[0, 0].numpy() / np.float32(255), turn, (44, 64))
     assert np.abs(distorted(rotate=30)[0, 0].numpy() - expected).max() < 0.03
+
+
+def test_only_a_share_is_rotated():
+    settings = replace(PLAIN, rotate=10, rotate_share=0.2)
+    warp = draw_distortion(settings, np.random.default_rng(0), 500, 2, (64, 44)).warp
+    assert (warp[:, 1, 0] != 0).float().mean() == pytest.approx(0.2, abs=0.04)
+
+
+def test_perspective_is_opencvs_on_the_square_frame(store):
+    inwards = np.array([[9, 1], [6, 3]])  # left and right, top and bottom
+    (left_top, left_bottom), (right_top, right_bottom) = inwards
+    square = np.float32([[0, 0], [64, 0], [0, 64], [64, 64]])
+    moved = square + np.float32([[left_top, 0], [-right_top, 0], [left_bottom, 0], [-right_bottom, 0]])
+    wide = np.pad(store.energy[0] / np.float32(255), [(0, 0), (10, 10)])
+    expected = cv2.warpPerspective(wide, cv2.getPerspectiveTransform(moved - 0.5, square - 0.5), (64, 64))
+    distortion = draw_distortion(replace(PLAIN, perspective=1), np.random.default_rng(0), 1, 1, (64, 44))
+    distortion = distortion._replace(warp=torch.tensor(_trapezoid(inwards[..., None] / 32, 64 / 44)).float())
+    distorted = distort(torch.tensor(store.energy[:1, None]), distortion)[0, 0].numpy()
+    assert np.abs(distorted - expected[:, 10:-10]).max() < 0.03
 
 
 @pytest.mark.parametrize("people", [4, 12])

@@ -24,3 +24,14 @@ def test_muon_fits_a_linear_map_and_its_bias():
         optimizer.step()
     assert torch.allclose(layer.weight, truth.weight, atol=0.05)
     assert torch.allclose(layer.bias, truth.bias, atol=0.05)
+
+
+def test_sgd_follows_a_worked_example():
+    layer = torch.nn.PReLU(init=1.0)
+    settings = TrainSettings(optimizer="sgd", learning_rate=0.1, weight_decay=0.5)
+    optimizer = build_optimizer(layer, torch.nn.Module(), settings)
+    for _ in range(2):
+        layer.weight.grad = torch.ones(1)
+        optimizer.step()
+    first = 1 - 0.1 * 1.5
+    assert torch.allclose(layer.weight, torch.tensor(first - 0.1 * (0.9 * 1.5 + 1 + 0.5 * first)))

@@ -48,9 +48,16 @@ def test_the_rate_warms_up_and_decays():
     assert [learning_rate(settings, step) for step in range(6)] == [2, 4, 4, 3, 2, 1]
 
 
+def test_the_rate_drops_to_a_tenth():
+    settings = TrainSettings(steps=6, learning_rate=1, warmup=0, drops=(1 / 3, 5 / 6))
+    assert [learning_rate(settings, step) for step in range(6)] == pytest.approx([1, 1, 0.1, 0.1, 0.1, 0.01])
+
+
 @pytest.mark.parametrize(
     "override",
     [
+        "train.optimizer=sgd",
+        "train.drops=[0.5]",
         "train.learning_rate=0.1",
         "train.warmup=0.5",
         "train.weight_decay=1",
