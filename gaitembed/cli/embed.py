@@ -36,6 +36,7 @@ def command(sources: tuple[Path, ...], out: Path, model: str | None, device: str
     tables = [open_table(source) for source in sources]
     # One preprocessing for all the sources, or their vectors would not compare.
     embedder = adapt_to_data(load(model, device), tables[0])
+    embedder.require_vectors()
     parts = []
     for table in tables:
         announce(embedder, table)

@@ -5,7 +5,14 @@ from pathlib import Path
 
 import click
 
-from gaitembed.cli.options import announce, device_option, json_option, plugin_option, report_option
+from gaitembed.cli.options import (
+    MODEL_HELP,
+    announce,
+    device_option,
+    json_option,
+    plugin_option,
+    report_option,
+)
 from gaitembed.errors import GaitError
 from gaitembed.files import atomic_write
 
@@ -19,7 +26,7 @@ _OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
     "models",
     metavar="M",
     multiple=True,
-    help="A model file, a run folder or `gei`. Default: the bundled model. Repeat it for each fold or seed.",
+    help=f"{MODEL_HELP} Repeat it for each fold or seed.",
 )
 @click.option(
     "--protocol",

@@ -53,6 +53,8 @@ def _model(path: Path) -> dict[str, Any]:
         "preprocessing": asdict(config.preprocessing),
         "window": config.window,
         "mirror": config.mirror,
+        "template": config.template if "energy" in model.takes else None,
+        "distance": "its own" if model.distance else "Euclidean",
         "trained_on": [{"layout": p.layout, "subjects": len(p.subjects)} for p in config.trained_on],
         "recipe": config.recipe,
     }

@@ -28,9 +28,8 @@ def _check_report(context: click.Context, parameter: click.Parameter, path: Path
     return path
 
 
-model_option = click.option(
-    "--model", metavar="M", help="A model file, a run folder or `gei`. Default: the bundled model."
-)
+MODEL_HELP = "A model file, a run folder, or a method such as `gei`. Default: the bundled model."
+model_option = click.option("--model", metavar="M", help=MODEL_HELP)
 device_option = click.option("--device", metavar="D", help="cpu, cuda or cuda:N. Default: CUDA when present.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 report_option = click.option(

@@ -4,6 +4,7 @@ from dataclasses import replace
 from itertools import compress
 from typing import TYPE_CHECKING
 
+from gaitembed.data.reader import read_clips
 from gaitembed.data.store import store_of
 from gaitembed.data.table import Table
 from gaitembed.errors import GaitError
@@ -40,8 +41,9 @@ def evaluate(
     check_roles(table.walks, protocol)
     gallery, probes = protocol.roles(table.walks)
     model = adapt_to_data(model, table)
-    embedded = model.embed_table(replace(table, walks=tuple(compress(table.walks, gallery | probes))))
-    evaluation = score(embedded.walks, embedded.vectors, protocol, z_norm, diagnose)
+    used = replace(table, walks=tuple(compress(table.walks, gallery | probes)))
+    walks, features = model.describe(read_clips(used, model.preprocessing, model.needs_frames))
+    evaluation = score(walks, features, protocol, z_norm, diagnose, model.distance)
     left_out = len(present - tested)
     return replace(
         evaluation,

@@ -2,10 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from gaitembed.errors import GaitError
 from gaitembed.evaluation.error_rate import equal_error_rate, roc_curve
+
+if TYPE_CHECKING:
+    from gaitembed.models.model import Distance
 
 _TILE_PAIRS = 2**22
 # The error rate needs a second look at the distances. Up to this many are kept; more are computed again.
@@ -13,6 +18,8 @@ _KEPT_PAIRS = 2**26
 _SAMPLE_SIZE = 2**16
 # Relative to a vector's length. Rounding moves a walk's vector far less, and another walk is far further.
 COPY_DISTANCE = 1e-4
+# The first probe of a tile, its distances, and for each probe the distance within which a mate may be a copy.
+_Block = tuple[int, np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -20,9 +27,10 @@ class Side:
     """The probes or the gallery of one view."""
 
     vectors: np.ndarray
-    """(walks, dimensions) float32."""
+    """(walks, dimensions) float32. For a model's own distance, (walks,) objects."""
     people: np.ndarray
     """(walks,) a number for each person, ascending."""
+    view: str = ""
 
     def __len__(self) -> int:
         return len(self.people)
@@ -53,11 +61,17 @@ class _Tile:
     """For each probe and mate: the probe, the rank, and the distance, which is NaN for a copy."""
 
 
-def match(probes: Side, gallery: Side, z_norm: bool = False, diagnose: bool = False) -> Matches:
+def match(
+    probes: Side,
+    gallery: Side,
+    z_norm: bool = False,
+    diagnose: bool = False,
+    distance: "Distance | None" = None,
+) -> Matches:
     pair_count = len(probes) * len(gallery)
     random = np.random.default_rng(0)
     mates, samples, kept, nearest = [], [], [], []
-    for tile in _tiles(probes, gallery, z_norm):
+    for tile in _tiles(probes, gallery, z_norm, distance):
         mates.append(tile.mates)
         size = tile.impostors.size
         samples.append(random.choice(tile.impostors.ravel(), min(size, _SAMPLE_SIZE * size // pair_count)))
@@ -69,7 +83,7 @@ def match(probes: Side, gallery: Side, z_norm: bool = False, diagnose: bool = Fa
     real, impostor_count = ~np.isnan(genuine), pair_count - len(rows)
 
     def impostors() -> Iterator[np.ndarray]:
-        return (tile.impostors for tile in kept or _tiles(probes, gallery, z_norm))
+        return (tile.impostors for tile in kept or _tiles(probes, gallery, z_norm, distance))
 
     error_rate = roc = None
     if real.any() and impostor_count:
@@ -86,28 +100,45 @@ def place_in_run(ascending: np.ndarray) -> np.ndarray:
     return np.arange(len(ascending)) - ascending.searchsorted(ascending)
 
 
-def _tiles(probes: Side, gallery: Side, z_norm: bool) -> Iterator[_Tile]:
-    # |p - g|^2 = (p, |p|^2, 1) . (-2g, 1, |g|^2): one product, and no further pass over the tile.
-    # Squares keep the order of the distances, which is all that ranks and error rates depend on.
-    squares, gallery_squares = (np.vecdot(side.vectors, side.vectors) for side in (probes, gallery))
-    left = np.column_stack([probes.vectors, squares, np.ones_like(squares)])
-    right = np.column_stack([-2 * gallery.vectors, np.ones_like(gallery_squares), gallery_squares])
+def _tiles(probes: Side, gallery: Side, z_norm: bool, distance: "Distance | None") -> Iterator[_Tile]:
     height = max(_TILE_PAIRS // len(gallery), 1)
-    for start in range(0, len(probes), height):
-        distances = left[start : start + height] @ right.T
+    blocks = _own(probes, gallery, height, distance) if distance else _squared(probes, gallery, height)
+    for start, distances, limits in blocks:
         rows, columns = _mate_places(probes.people[start : start + height], gallery.people)
-        # The product is too coarse near zero to tell a copy, so it only picks the suspects.
-        suspects = distances[rows, columns] <= COPY_DISTANCE * squares[start + rows]
+        suspects = distances[rows, columns] <= limits[rows]
         for row, column in zip(rows[suspects], columns[suspects], strict=True):
             if _is_copy(probes.vectors[start + row], gallery.vectors[column]):
                 distances[row, column] = np.nan
         places = zip(rows.tolist(), columns.tolist(), strict=True)
         ranks = np.array([_rank(distances[row], column) for row, column in places], np.int64)
         if z_norm:
-            distances = _standardise(distances)
+            distances = _standardise(distances if distance else np.sqrt(distances.clip(min=0)))
         genuine = distances[rows, columns]
         distances[rows, columns] = np.nan
         yield _Tile(distances, (start + rows, ranks, genuine))
+
+
+def _squared(probes: Side, gallery: Side, height: int) -> Iterator[_Block]:
+    # |p - g|^2 = (p, |p|^2, 1) . (-2g, 1, |g|^2): one product, and no further pass over the tile.
+    # Squares keep the order of the distances, which is all that ranks and error rates depend on.
+    squares, gallery_squares = (np.vecdot(side.vectors, side.vectors) for side in (probes, gallery))
+    left = np.column_stack([probes.vectors, squares, np.ones_like(squares)])
+    right = np.column_stack([-2 * gallery.vectors, np.ones_like(gallery_squares), gallery_squares])
+    for start in range(0, len(probes), height):
+        # The product is too coarse near zero to tell a copy, so it only picks the suspects.
+        yield start, left[start : start + height] @ right.T, COPY_DISTANCE * squares[start : start + height]
+
+
+def _own(probes: Side, gallery: Side, height: int, distance: "Distance") -> Iterator[_Block]:
+    for start in range(0, len(probes), height):
+        some = list(probes.vectors[start : start + height])
+        distances = np.array(distance(some, list(gallery.vectors), probes.view, gallery.view), np.float64)
+        if not np.isfinite(distances).all():
+            raise GaitError(
+                "some distances are not finite, so they have no order. Check the model's weights."
+            )
+        # A walk need not be at distance 0 from itself, so every mate is a suspect.
+        yield start, distances, np.full(len(some), np.inf)
 
 
 def _mate_places(probe_people: np.ndarray, gallery_people: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -118,7 +149,10 @@ def _mate_places(probe_people: np.ndarray, gallery_people: np.ndarray) -> tuple[
 
 
 def _is_copy(probe: np.ndarray, mate: np.ndarray) -> bool:
-    return bool(np.linalg.norm(probe - mate) <= COPY_DISTANCE * np.linalg.norm(probe))
+    if probe.shape != mate.shape:
+        return False
+    difference = np.subtract(probe, mate, dtype=np.result_type(probe, np.float32))
+    return bool(np.linalg.norm(difference) <= COPY_DISTANCE * np.linalg.norm(probe))
 
 
 def _rank(distances: np.ndarray, column: int) -> int:
@@ -126,9 +160,8 @@ def _rank(distances: np.ndarray, column: int) -> int:
     return 1 + int(np.count_nonzero(distances[:column] <= own) + np.count_nonzero(distances[column:] < own))
 
 
-def _standardise(squared: np.ndarray) -> np.ndarray:
+def _standardise(distances: np.ndarray) -> np.ndarray:
     """Each probe's distances to the gallery, brought to mean 0 and deviation 1."""
-    distances = np.sqrt(squared.clip(min=0))
     counts = np.count_nonzero(~np.isnan(distances), axis=1, keepdims=True).clip(min=1).astype(np.float32)
     distances -= np.nansum(distances, 1, keepdims=True) / counts
     return distances / np.sqrt(np.nansum(distances**2, 1, keepdims=True) / counts).clip(min=1e-12)

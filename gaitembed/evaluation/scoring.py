@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress, product
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,23 +18,28 @@ from gaitembed.evaluation.matching import Matches, Side, match, place_in_run
 from gaitembed.evaluation.protocols import Protocol
 from gaitembed.evaluation.results import Cell, Evaluation
 
+if TYPE_CHECKING:
+    from gaitembed.models.model import Distance, Features
+
 
 def score(
     walks: Sequence[Walk],
-    vectors: np.ndarray,
+    vectors: "Features",
     protocol: Protocol,
     z_norm: bool = False,
     diagnose: bool = False,
+    distance: "Distance | None" = None,
 ) -> Evaluation:
     """Scores these walks, whoever they belong to: the protocol's split is not applied.
 
     `z_norm` standardises each probe's distances to a gallery, which changes the EER and no rank.
     `diagnose` also takes the curves and confusions that a report shows, which is slower.
+    With a `distance` in place of the Euclidean, each walk's vector is an array of any shape.
     """
-    vectors = np.asarray(vectors, np.float32)
-    if vectors.ndim != 2 or len(vectors) != len(walks):
-        raise GaitError(f"{len(walks)} walks came with vectors of shape {vectors.shape}. Give one row each.")
-    if not np.isfinite(vectors).all():
+    features = np.fromiter(vectors, object) if distance else np.asarray(vectors, np.float32)
+    if features.ndim != (1 if distance else 2) or len(features) != len(walks):
+        raise GaitError(f"{len(walks)} walks came with vectors of shape {features.shape}. Give one row each.")
+    if not (distance or np.isfinite(features).all()):
         raise GaitError("some vectors are not finite, so they have no distance. Check the model's weights.")
     check_roles(walks, protocol)
     gallery, probe_sets = protocol.role_sets(walks)
@@ -48,7 +54,7 @@ def score(
         rows = np.flatnonzero(mask)
         rows = rows[np.argsort(people[rows], stable=True)]
         groups = {view: rows[view_of[rows] == canonical(view)] for view in views}
-        return {view: Side(vectors[group], people[group]) for view, group in groups.items()}
+        return {view: Side(features[group], people[group], view) for view, group in groups.items()}
 
     galleries = by_view(gallery)
     probes = {name: by_view(mask) for name, mask in probe_sets.items()}
@@ -58,7 +64,7 @@ def score(
         sides = probes[name][probe_view], galleries[gallery_view]
         cell = _unscored_cell(name, probe_view, gallery_view, *sides)
         if not cell.missing:
-            matches = match(*sides, z_norm, diagnose)
+            matches = match(*sides, z_norm, diagnose, distance)
             cell = _with_scores(cell, matches)
             if diagnose:
                 evidence[name].append(gather(cell, *sides, matches))

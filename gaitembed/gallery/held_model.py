@@ -39,6 +39,7 @@ class HeldModel:
             model = from_bytes(stored[1], stored[0], device)
             return cls(stored[1], model, model)
         original = wanted if isinstance(wanted, Model) else load(wanted, device)
+        original.require_vectors()
         name, content = stored or (original.name, _anonymous_copy(original))
         model = from_bytes(content, name, device or original.device)
         if stored and not _same(original, model):

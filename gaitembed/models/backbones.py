@@ -59,11 +59,11 @@ class Head(nn.Module):
 
 
 class EnergyNet(nn.Module):
-    """A 2D CNN on the gait energy image: (batch, 1, height, width) -> (batch, 256)."""
+    """A 2D CNN on the gait energy image: (batch, channels, height, width) -> (batch, 256)."""
 
-    def __init__(self, height: int, width: int = 32, attention: bool = True) -> None:
+    def __init__(self, height: int, width: int = 32, attention: bool = True, channels: int = 1) -> None:
         super().__init__()
-        self.stem = stem(1, width, height)
+        self.stem = stem(channels, width, height)
         self.head = Head(2 * width, width, attention)
 
     def forward(self, energy: Tensor) -> Tensor:

@@ -1,10 +1,11 @@
 """All that a model file says about itself."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from gaitembed.data.preprocessing import Preprocessing
 from gaitembed.errors import GaitError
+from gaitembed.models.templates import TEMPLATES
 
 
 @dataclass(frozen=True)
@@ -45,12 +46,22 @@ class ModelConfig:
     pushed_apart: float | None = None
     """How many times further apart light fine-tuning put those people. None after any other training."""
     recipe: dict[str, Any] = field(default_factory=dict)
+    template: str = "gei"
+    """The image of a walk that the 2D networks read."""
 
     def __post_init__(self) -> None:
         if not 1 <= len(self.branches) <= 8:
             raise GaitError(f"a model has 1 to 8 networks, not {len(self.branches)}.")
         if not 8 <= self.window <= 256:
             raise GaitError(f"a window is 8 to 256 frames, not {self.window}.")
+        if self.template not in TEMPLATES:
+            raise GaitError(f"there is no template {self.template!r}. Use one of {', '.join(TEMPLATES)}.")
+        if self.windowed_energy and self.template != "gei":
+            raise GaitError(f"windowed_energy needs the gei template, not {self.template}. Remove one.")
+
+    def to_dict(self) -> dict[str, Any]:
+        """Without the default template, since runs know the models they began from by their bytes."""
+        return {key: value for key, value in asdict(self).items() if (key, value) != ("template", "gei")}
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "ModelConfig":

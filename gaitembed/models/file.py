@@ -2,13 +2,13 @@
 
 import json
 import os
-from dataclasses import asdict
 from pathlib import Path
 
 import safetensors.torch
 import torch
 from safetensors import SafetensorError
 
+from gaitembed.baselines import METHODS
 from gaitembed.errors import GaitError
 from gaitembed.files import atomic_write
 from gaitembed.hardware import pick_device
@@ -18,20 +18,26 @@ from gaitembed.models.model import Model
 FORMAT_VERSION = 1
 MODEL_FILE = "model.safetensors"
 BUNDLED = Path(__file__).with_name("bundled.safetensors")
-_METHODS = {"gei": ModelConfig((Branch("plain_gei"),))}
 _LARGEST_FILE = 2**31
 
 
 def load(model: str | os.PathLike[str] | None = None, device: str | torch.device | None = None) -> Model:
-    """A model file, a run folder, `gei`, or by default the bundled model. On CUDA when present."""
-    if isinstance(model, str) and model in _METHODS:
-        return Model(_METHODS[model], model).to(pick_device(device)).eval()
+    """A model file, a run folder, a method's name, or by default the bundled model. On CUDA when present."""
+    ready = [name for name, method in METHODS.items() if not method.learns]
+    if isinstance(model, str) and model in ready:
+        backbone = "plain_gei" if model == "gei" else model  # the name under which galleries hold it
+        return Model(ModelConfig((Branch(backbone),)), model).to(pick_device(device)).eval()
     path = BUNDLED if model is None else Path(model)
     if path.is_dir():
         path /= MODEL_FILE
+    if not path.is_file() and model in METHODS:
+        raise GaitError(
+            f"{model} must first be fitted to training people. Name it in a recipe as "
+            f"[model.networks.{model}], run `gaitembed train RECIPE --data SOURCE`, and give its folder."
+        )
     if not path.is_file():
         raise GaitError(
-            f"no model at {path}. Give a model file, the folder of a finished run, or {', '.join(_METHODS)}."
+            f"no model at {path}. Give a model file, the folder of a finished run, or {', '.join(ready)}."
         )
     if path.stat().st_size > _LARGEST_FILE:
         raise GaitError(f"{path} is over 2 GiB, the limit for a model file.")
@@ -51,7 +57,7 @@ def to_bytes(model: Model, config: ModelConfig | None = None) -> bytes:
         for name, tensor in model.state_dict().items()
     }
     # One key, because safetensors writes several in any order.
-    description = json.dumps({"version": FORMAT_VERSION, "config": asdict(config)}, sort_keys=True)
+    description = json.dumps({"version": FORMAT_VERSION, "config": config.to_dict()}, sort_keys=True)
     return safetensors.torch.save(tensors, {"gaitembed.model": description})
 
 

@@ -1,7 +1,11 @@
-"""A model: one network or a fusion of several, which turns each walk into one unit vector."""
+"""A model: one network, a fusion of several, or a classical method.
+
+It turns each walk into one unit vector, unless it has features and a distance of its own.
+"""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
 
@@ -10,12 +14,21 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
+from gaitembed.baselines import Method, ScoringMethod
 from gaitembed.data.preprocessing import Preprocessing
 from gaitembed.data.reader import clips_of, read_clips
 from gaitembed.data.table import Clip, Table, Walk, energy_of
 from gaitembed.errors import GaitError
+from gaitembed.models.classical import Classical
 from gaitembed.models.config import Branch, ModelConfig
+from gaitembed.models.peers import Peer
 from gaitembed.models.registry import find_backbone
+from gaitembed.models.templates import channels_of, image_of, is_from_frames
+
+Features = np.ndarray | Sequence[np.ndarray]
+"""An entry for each walk."""
+Distance = Callable[[Sequence[np.ndarray], Sequence[np.ndarray], str, str], np.ndarray]
+"""The probes' features, the gallery's, and their two views -> (probes, gallery)."""
 
 # Inputs in one forward pass. On a CPU the feature maps should stay in cache.
 _BATCH = {
@@ -40,7 +53,13 @@ class Model(nn.Module):
         self.config = config
         self.name = name
         self.takes = [find_backbone(branch.backbone).takes for branch in config.branches]
-        self.networks = nn.ModuleList(_build(branch, config.preprocessing) for branch in config.branches)
+        self.networks = nn.ModuleList(_build(branch, config) for branch in config.branches)
+        for branch, network in zip(config.branches, self.networks, strict=True):
+            if len(self.networks) > 1 and isinstance(network, Peer | Classical):
+                raise GaitError(
+                    f"{branch.backbone} cannot be fused, since only networks that give unit vectors can. "
+                    "Give it a recipe of its own."
+                )
         self.register_buffer("_place", torch.empty(0), persistent=False)
 
     @property
@@ -53,7 +72,43 @@ class Model(nn.Module):
 
     @property
     def needs_frames(self) -> bool:
-        return "frames" in self.takes
+        """Must its clips be read with their frames?"""
+        if self._method:
+            return self._method.needs_frames
+        return "frames" in self.takes or is_from_frames(self.config.template)
+
+    @property
+    def is_classical(self) -> bool:
+        return self._method is not None
+
+    @property
+    def _method(self) -> Method | None:
+        return first.method if isinstance(first := self.networks[0], Classical) else None
+
+    @property
+    def distance(self) -> Distance | None:
+        """Its own. None if it gives unit vectors, which are compared by Euclidean distance."""
+        if isinstance(self._method, ScoringMethod):
+            return self._method.distances
+        return self._peer_distances if isinstance(self.networks[0], Peer) else None
+
+    def require_vectors(self) -> None:
+        if self.distance:
+            raise GaitError(
+                f"{self.name} compares walks by a distance of its own, so it has no vectors to embed, index "
+                "or search. Score it with `gaitembed eval`, or use another model."
+            )
+
+    def fit(self, clips: Iterable[Clip]) -> None:
+        """Fits a classical method to labelled walks."""
+        if self._method is None:
+            raise GaitError(f"{self.name} is a network. Train it with `gaitembed train`.")
+        if self._method.learns:
+            self._method.fit(clips)
+
+    def image_of(self, clip: Clip) -> np.ndarray:
+        """The template that its 2D networks read: (channels, height, width) uint8."""
+        return image_of(self.config.template, clip)
 
     def is_partial(self, clip: Clip) -> bool:
         """Is this an energy image alone, for a model that also reads frames?
@@ -61,20 +116,24 @@ class Model(nn.Module):
         Its vector is zero where the sequence network's part would be. It ranks whole vectors
         properly, but its distances are on another scale.
         """
-        return self.needs_frames and clip.frames is None
+        return "frames" in self.takes and clip.frames is None
 
     def branches(self, energy: Tensor | None, frames: Tensor | None) -> list[Tensor]:
-        """Each network's unit vectors, in float32.
+        """Each network's unit vectors in float32, or a peer's output as it is.
 
-        From floats in 0..1: `energy` (batch, 1, height, width), `frames` (batch, time, height, width).
+        From floats in 0..1: `energy` (batch, channels, height, width), `frames` (batch, time, height, width).
         Without `energy`, it is the mean of the frames.
         """
+        if self.is_classical or (energy is None and self.config.template != "gei"):
+            raise GaitError(f"{self.name} cannot be run on a tensor of frames. Use its `embed`.")
         if energy is None and frames is not None and "energy" in self.takes:
             energy = frames.mean(1, keepdim=True)
         inputs = {"energy": energy, "frames": frames}
-        return [_unit(net(inputs[takes])) for net, takes in zip(self.networks, self.takes, strict=True)]
+        outputs = [net(inputs[takes]) for net, takes in zip(self.networks, self.takes, strict=True)]
+        return outputs if self.distance else [_unit(output) for output in outputs]
 
     def fuse(self, branches: Sequence[Tensor]) -> Tensor:
+        self.require_vectors()
         weights = (branch.weight for branch in self.config.branches)
         return _unit(
             torch.cat([part * weight**0.5 for part, weight in zip(branches, weights, strict=True)], 1)
@@ -96,6 +155,7 @@ class Model(nn.Module):
         return self.embed_clips(read_clips(table, self.preprocessing, frames=self.needs_frames))
 
     def embed_clips(self, clips: Iterable[Clip]) -> Embedded:
+        self.require_vectors()
         walks, vectors = [], []
         for group in _groups(clips):
             walks += [clip.walk for clip in group]
@@ -104,21 +164,60 @@ class Model(nn.Module):
             raise GaitError("there is no usable walk to embed.")
         return Embedded(walks, np.concatenate(vectors))
 
-    @torch.no_grad()
+    def describe(self, clips: Iterable[Clip]) -> tuple[list[Walk], Features]:
+        """The walks, and what `distance` compares. Without a distance of its own, the unit vectors."""
+        if not self.distance:
+            embedded = self.embed_clips(clips)
+            return embedded.walks, embedded.vectors
+        walks, features = [], []
+        with self._evaluating():
+            for clip in clips:
+                walks.append(clip.walk)
+                features.append(self._method.describe(clip) if self._method else self._peer_features(clip))
+        return walks, features
+
     def embed_branches(self, clips: Sequence[Clip]) -> list[Tensor]:
         """Each network's unit vector for each clip, before fusion."""
+        self.require_vectors()
+        if self._method:
+            return [_unit(torch.from_numpy(np.stack([self._method.describe(clip) for clip in clips])))]
+        self._require_input(clips)
+        with self._evaluating():
+            return [
+                self._embed_branch(*branch, clips) for branch in zip(self.networks, self.takes, strict=True)
+            ]
+
+    def _peer_features(self, clip: Clip) -> np.ndarray:
+        (peer,) = self.networks
+        assert isinstance(peer, Peer)
+        self._require_input([clip])
+        walk = self.image_of(clip) if "energy" in self.takes else clip.frames
+        return peer.describe(torch.tensor(walk, device=self.device) / 255).cpu().numpy()
+
+    def _peer_distances(
+        self, probes: Sequence[np.ndarray], gallery: Sequence[np.ndarray], probe_view: str, gallery_view: str
+    ) -> np.ndarray:
+        (peer,) = self.networks
+        assert isinstance(peer, Peer)
+        sides = ([torch.from_numpy(each).to(self.device) for each in side] for side in (probes, gallery))
+        with self._evaluating():
+            return peer.distances(*sides).cpu().numpy()
+
+    def _require_input(self, clips: Sequence[Clip]) -> None:
         alone = next((clip for clip in clips if clip.frames is None), None)
         if alone and "energy" not in self.takes:
             raise GaitError(
                 f"{alone.walk.path} is an energy image, but this model reads silhouette sequences. "
                 "Give it the frames, or use a model with a GEI network."
             )
+
+    @contextmanager
+    def _evaluating(self) -> Iterator[None]:
         modes = {module: module.training for module in self.modules()}  # batch norm may be frozen
         self.eval()
         try:
-            return [
-                self._embed_branch(*branch, clips) for branch in zip(self.networks, self.takes, strict=True)
-            ]
+            with torch.no_grad(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+                yield
         finally:
             for module, training in modes.items():
                 module.training = training
@@ -133,9 +232,8 @@ class Model(nn.Module):
         parts = []
         for start in range(0, len(flat), size):
             batch = torch.from_numpy(np.stack(flat[start : start + size])).to(self.device) / 255
-            with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-                sides = [batch, batch.flip(-1)] if self.config.mirror else [batch]
-                parts.append(torch.stack([_unit(network(side)) for side in sides]).sum(0))
+            sides = [batch, batch.flip(-1)] if self.config.mirror else [batch]
+            parts.append(torch.stack([_unit(network(side)) for side in sides]).sum(0))
         vectors = torch.cat(parts).cpu()
         if not vectors.isfinite().all():
             raise GaitError(f"{self.name} gives values that are not finite: its weights are damaged.")
@@ -148,7 +246,7 @@ class Model(nn.Module):
             return covering
         if self.config.windowed_energy and covering:
             return [energy_of(window)[None] for window in covering]
-        return [clip.energy[None]]
+        return [self.image_of(clip)]
 
 
 def windows(frames: np.ndarray, length: int) -> list[np.ndarray]:
@@ -163,9 +261,14 @@ def _unit(vectors: Tensor) -> Tensor:
     return normalize(vectors.float(), dim=1)
 
 
-def _build(branch: Branch, preprocessing: Preprocessing) -> nn.Module:
+def _build(branch: Branch, config: ModelConfig) -> nn.Module:
+    backbone, given = find_backbone(branch.backbone), {"height": config.preprocessing.height}
+    if backbone.takes == "energy" and channels_of(config.template) > 1:
+        given["channels"] = channels_of(config.template)
     try:
-        network = find_backbone(branch.backbone).build(height=preprocessing.height, **branch.options)
+        if backbone.takes == "clip":
+            return Classical(backbone.build(**branch.options))
+        network = backbone.build(**given, **branch.options)
     except (TypeError, ValueError, RuntimeError) as error:
         raise GaitError(f"{branch.backbone} cannot be built with {branch.options}: {error}.") from error
     for parameter in network.parameters():

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 from torch import nn
 
+from gaitembed.baselines import METHODS
 from gaitembed.errors import GaitError
 from gaitembed.models.backbones import EnergyNet, PlainEnergy, SequenceNet
 
@@ -15,14 +16,16 @@ Input = Literal["energy", "frames"]
 
 @dataclass(frozen=True)
 class Backbone:
-    build: Callable[..., nn.Module]
-    takes: Input
+    build: Callable[..., Any]
+    takes: Input | Literal["clip"]
+    """What takes the clip itself is a classical method, and the rest are modules."""
 
 
 _BACKBONES = {
     "gei_cnn": Backbone(EnergyNet, "energy"),
     "3d_cnn": Backbone(SequenceNet, "frames"),
     "plain_gei": Backbone(PlainEnergy, "energy"),
+    **{name: Backbone(method, "clip") for name, method in METHODS.items()},
 }
 
 
@@ -31,6 +34,7 @@ def register_backbone(name: str, takes: Input) -> Callable[[Build], Build]:
 
     Its input is floats in 0..1: (batch, 1, height, width) if it takes "energy", or
     (batch, time, height, width) if it takes "frames". Its output is (batch, dimensions).
+    With a template of several channels, it is also given `channels=...`.
     """
     if takes not in ("energy", "frames"):
         raise GaitError(f"a backbone takes 'energy' or 'frames', not {takes!r}.")

@@ -24,7 +24,7 @@ def attention_maps(model: Model, energies: Sequence[np.ndarray]) -> np.ndarray |
         for layer in network.modules()
         if takes == "energy" and isinstance(layer, SpatialAttention)
     ]
-    if not layers:
+    if not layers or model.config.template != "gei":
         return None
     network, layer = layers[-1]
 

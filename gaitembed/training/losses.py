@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from types import ModuleType
 from typing import Any, TypeVar
 
@@ -41,11 +42,24 @@ def register_loss(name: str) -> Callable[[Build], Build]:
     return register
 
 
+@dataclass(frozen=True)
+class Output:
+    """What a branch gives for each walk."""
+
+    shape: tuple[int, ...]
+    network: nn.Module | None = None
+
+
 class Objective(nn.Module):
     """Every loss on every branch's vectors. Each branch has its own copy, for losses with parameters."""
 
     def __init__(
-        self, settings: dict[str, LossSettings], sizes: Sequence[int], classes: int, people: int, walks: int
+        self,
+        settings: dict[str, LossSettings],
+        sizes: Sequence[Output],
+        classes: int,
+        people: int,
+        walks: int,
     ) -> None:
         super().__init__()
         if not settings:
@@ -67,11 +81,11 @@ class Objective(nn.Module):
 
 class _Term(nn.Module):
     def __init__(
-        self, name: str, settings: LossSettings, branch: int, size: int, classes: int, layout: Tensor
+        self, name: str, settings: LossSettings, branch: int, output: Output, classes: int, layout: Tensor
     ) -> None:
         super().__init__()
         self.weight, self.branch = settings.weight, branch
-        key, known = f"losses.{name}", {"num_classes": classes, "embedding_size": size}
+        key, known = f"losses.{name}", {"num_classes": classes, "embedding_size": output.shape[-1]}
         try:
             self.loss = _build("loss", _LOSSES, name, settings.options, key, known)
             miner = settings.miner
@@ -82,7 +96,7 @@ class _Term(nn.Module):
                 self.loss.set_reducer(_MeanOfPositive())
             self.tuples = [] if miner else _every_tuple(self.loss, layout)
             # A wrong option often shows only in use, and better now than in a traceback from the loop.
-            self([normalize(torch.randn(len(layout), size))] * (branch + 1), layout)
+            self([normalize(torch.randn(len(layout), *output.shape), dim=-1)] * (branch + 1), layout)
         except (TypeError, ValueError, AssertionError, AttributeError, NotImplementedError) as error:
             raise GaitError(f"{key} does not work with these options: {error!r}. Correct them.") from error
 

@@ -27,7 +27,9 @@ def separation(model: Model, store: Store, rows: Sequence[np.ndarray]) -> float:
 
 
 def earlier_push(parents: Sequence[Model]) -> float | None:
-    """None without parents, or where one of them learnt real people from scratch."""
+    """None without parents, or where one of them learnt real people from scratch, or can have no gallery."""
+    if any(parent.distance for parent in parents):
+        return None
     pushes = [
         1.0 if all(people.layout == "simulated" for people in config.trained_on) else config.pushed_apart
         for config in (parent.config for parent in parents)

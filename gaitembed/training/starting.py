@@ -11,6 +11,8 @@ from gaitembed.errors import GaitError
 from gaitembed.models import Model
 from gaitembed.models.config import Branch, ModelConfig, People
 from gaitembed.models.registry import find_backbone
+from gaitembed.models.templates import channels_of
+from gaitembed.training.losses import Output
 from gaitembed.training.recipe import Recipe
 from gaitembed.training.strict import check_options
 
@@ -21,21 +23,38 @@ def starting_model(recipe: Recipe, parents: Sequence[Model]) -> Model:
     """`parents` are the models that `start_from` names."""
     settings = recipe.settings
     config = _inherited(recipe, parents) if parents else _new(recipe)
-    stated = {key: getattr(settings.model, key) for key in ("window", "windowed_energy", "mirror", "half")}
+    keys = ("window", "windowed_energy", "mirror", "half", "template")
+    stated = {key: getattr(settings.model, key) for key in keys}
     config = replace(config, **{key: value for key, value in stated.items() if value is not None})
     torch.manual_seed(settings.train.seed)
     model = Model(replace(config, recipe=recipe.summary()))
     if parents:
         model.networks = nn.ModuleList(network for parent in parents for network in parent.networks)
-    if not model.needs_frames:
-        unread = ["model.window", "augment.short_stretch", "augment.half_rate"]
-        recipe.refuse_unread(unread, ["model.networks", "model.start_from"], "no network reads frames")
-    if len(set(model.takes)) < 2:
-        because = "it takes a network that reads energy images and one that reads frames"
-        recipe.refuse_unread(["model.windowed_energy"], ["model.networks", "model.start_from"], because)
-    if settings.train.steps and not list(model.parameters()):
+    _refuse_unread(recipe, model)
+    if model.is_classical:
+        model.config = replace(model.config, half=False)  # its arrays need their precision
+    elif settings.train.steps and not list(model.parameters()):
         raise GaitError("this model has no weights to train. Name a network such as gei_cnn or 3d_cnn.")
     return model
+
+
+def _refuse_unread(recipe: Recipe, model: Model) -> None:
+    def refuse(keys: list[str], because: str) -> None:
+        recipe.refuse_unread(keys, ["model.networks", "model.start_from"], because)
+
+    if model.is_classical:
+        refuse(["model.mirror", "model.half", "model.template"], "a classical method has only its options")
+    if model.distance:
+        refuse(["model.mirror"], "this model has a distance of its own")
+    if "frames" not in model.takes:
+        unread = ["model.window", "batch.frames", "batch.skip", "augment.short_stretch", "augment.half_rate"]
+        refuse(unread, "no network reads frames")
+    if "energy" not in model.takes:
+        refuse(["model.template"], "no network reads a template")
+    if len(set(model.takes)) < 2:
+        refuse(
+            ["model.windowed_energy"], "it takes a network that reads energy images and one that reads frames"
+        )
 
 
 def merge_people(groups: Iterable[People]) -> tuple[People, ...]:
@@ -46,10 +65,12 @@ def merge_people(groups: Iterable[People]) -> tuple[People, ...]:
 
 
 @torch.no_grad()
-def branch_sizes(model: Model) -> list[int]:
-    blank = torch.zeros(1, model.config.window, *model.preprocessing.shape, device=model.device)
+def branch_sizes(model: Model) -> list[Output]:
+    depths = channels_of(model.config.template), model.config.window
+    blanks = (torch.zeros(1, depth, *model.preprocessing.shape, device=model.device) for depth in depths)
     try:
-        return [vectors.shape[1] for vectors in model.eval().branches(blank[:, :1], blank)]
+        outputs = zip(model.eval().branches(*blanks), model.networks, strict=True)
+        return [Output(tuple(output.shape[1:]), network) for output, network in outputs]
     except RuntimeError as error:
         raise GaitError(f"the model fails on a blank walk: {error}. Check model.networks.") from error
 
@@ -72,7 +93,10 @@ def _inherited(recipe: Recipe, parents: Sequence[Model]) -> ModelConfig:
             _agreed(
                 f"preprocessing.{key}", {parents[0].name: getattr(preprocessing, key), "the recipe": value}
             )
-    windows = {parent.name: parent.config.window for parent in parents if parent.needs_frames}
+    windows = {parent.name: parent.config.window for parent in parents if "frames" in parent.takes}
+    templates = {parent.name: parent.config.template for parent in parents if "energy" in parent.takes}
+    if recipe.settings.model.template:
+        templates["the recipe"] = recipe.settings.model.template
     if recipe.settings.model.window:
         windows["the recipe"] = recipe.settings.model.window
     return ModelConfig(
@@ -83,6 +107,7 @@ def _inherited(recipe: Recipe, parents: Sequence[Model]) -> ModelConfig:
         ),
         preprocessing=preprocessing,
         window=_agreed("model.window", windows) if windows else ModelConfig.window,
+        template=_agreed("model.template", templates) if templates else ModelConfig.template,
         windowed_energy=any(parent.config.windowed_energy for parent in parents),
         mirror=any(parent.config.mirror for parent in parents),
         half=all(parent.config.half for parent in parents),

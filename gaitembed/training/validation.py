@@ -1,7 +1,7 @@
 """People set aside from the training half, who choose the checkpoint and a fusion's weights."""
 
 import hashlib
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from gaitembed.data.store import Store
+from gaitembed.data.table import Clip
 from gaitembed.errors import GaitError
 from gaitembed.evaluation import Protocol, score
 from gaitembed.evaluation.scoring import check_roles
@@ -45,7 +46,8 @@ class Validation:
             ) from error
 
     def rank1(self, model: Model) -> float:
-        return self._rank1(model, self._embed(model))
+        _, features = model.describe(self._clips(model, self.rows))
+        return score(self.walks, features, self.protocol, distance=model.distance).cross_view_rank1
 
     def choose_weights(self, model: Model) -> float:
         """Sets the weights of the model's branches, one after another, and gives their rank-1."""
@@ -55,19 +57,18 @@ class Validation:
             pairs = zip(model.config.branches, trial, strict=True)
             weighted = tuple(replace(branch, weight=weight / sum(trial)) for branch, weight in pairs)
             model.config = replace(model.config, branches=weighted)
-            return self._rank1(model, branches)
+            return score(self.walks, model.fuse(branches).numpy(), self.protocol).cross_view_rank1
 
         for index in range(1, len(weights)):
             trials = [[*weights[:index], ratio, *weights[index + 1 :]] for ratio in _RATIOS]
             weights = max(trials, key=rank1_with)
         return rank1_with(weights)
 
-    def _rank1(self, model: Model, branches: Sequence[Tensor]) -> float:
-        return score(self.walks, model.fuse(branches).numpy(), self.protocol).cross_view_rank1
+    def _clips(self, model: Model, rows: np.ndarray) -> Iterator[Clip]:
+        return (self.store.clip(self.store.table.walks[row], model.needs_frames) for row in rows)
 
     def _embed(self, model: Model) -> list[Tensor]:
         parts = []
         for rows in np.split(self.rows, range(_WALKS_AT_ONCE, len(self.rows), _WALKS_AT_ONCE)):
-            clips = [self.store.clip(self.store.table.walks[row], model.needs_frames) for row in rows]
-            parts.append(model.embed_branches(clips))
+            parts.append(model.embed_branches(list(self._clips(model, rows))))
         return [torch.cat(branch) for branch in zip(*parts, strict=True)]

@@ -255,3 +255,29 @@ def test_unusable_input_names_its_cause():
         score(walks[:1], vectors[:1], protocol)
     with pytest.raises(GaitError, match="two walks or more"):
         score(*published("folders", ["ann", "bo"], [""], "1"))
+
+
+@pytest.mark.parametrize("z_norm", [False, True])
+def test_an_own_distance_goes_through_the_same_metrics(z_norm, monkeypatch):
+    monkeypatch.setattr(matching, "_TILE_PAIRS", 30)
+    walks, vectors, protocol = published("casia-a", list("abcdef"), ["00", "45"], "1234", noise=0.6)
+    vectors[2] = vectors[0]  # a probe that is a copy of its mate
+    expected = score(walks, vectors, protocol, z_norm, diagnose=True)
+    # Features of several lengths, and in each view on another scale, which the distance must undo.
+    scales = {"00": 1, "45": 8}
+    features = [
+        np.tile(vector * scales[walk.view], (1 + (walk.subject > "c"), 1))
+        for walk, vector in zip(walks, vectors, strict=True)
+    ]
+
+    def distance(probes, gallery, probe_view, gallery_view):
+        return [
+            [math.dist(p[0] / scales[probe_view], g[0] / scales[gallery_view]) for g in gallery]
+            for p in probes
+        ]
+
+    actual = score(walks, features, protocol, z_norm, diagnose=True, distance=distance)
+    assert actual == expected
+    assert actual.cells[0].copies == 1
+    with pytest.raises(GaitError, match="not finite"):
+        score(walks, features, protocol, distance=lambda *sides: np.array(distance(*sides)) * np.nan)

@@ -6,7 +6,7 @@ from pytorch_metric_learning import losses, miners
 from torch.nn.functional import normalize
 
 from gaitembed import GaitError, register_loss
-from gaitembed.training.losses import Objective
+from gaitembed.training.losses import Objective, Output
 from gaitembed.training.settings import LossSettings
 from gaitembed.training.strict import parse
 
@@ -15,7 +15,7 @@ VECTORS = normalize(torch.randn(12, 6, generator=torch.Generator().manual_seed(0
 
 
 def objective(branches=1, **tables):
-    return Objective(parse(dict[str, LossSettings], tables, "losses"), [6] * branches, 9, 4, 3)
+    return Objective(parse(dict[str, LossSettings], tables, "losses"), [Output((6,))] * branches, 9, 4, 3)
 
 
 def test_contrastive_and_triplet_match_their_formulas():
