@@ -1,9 +1,10 @@
 """Scaling and centring a walk's masks, in the field's standard way or robustly."""
 
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import compress
+from itertools import accumulate, compress
 
 import cv2
 import numpy as np
@@ -37,10 +38,14 @@ def align(masks: Iterable[np.ndarray], preprocessing: Preprocessing) -> Aligned:
     return Aligned(np.array(frames, np.uint8).reshape(-1, *preprocessing.shape), +dropped)
 
 
-def _median_column(image: np.ndarray) -> int:
+def _running_sums(image: np.ndarray) -> list[int]:
+    """Of the columns. A list, since each further call of NumPy's would pass the interpreter lock around."""
+    return list(accumulate(cv2.reduce(image, 0, cv2.REDUCE_SUM, dtype=cv2.CV_32S)[0].tolist()))
+
+
+def _median_column(running: list[int]) -> int:
     """The first column where the running sum passes half of the total."""
-    running = cv2.reduce(image, 0, cv2.REDUCE_SUM, dtype=cv2.CV_32S)[0].cumsum()
-    return int(running.searchsorted(running[-1] // 2, side="right"))
+    return bisect_right(running, running[-1] // 2)
 
 
 def _standard(masks: Iterable[np.ndarray], shape: tuple[int, int]) -> tuple[list[np.ndarray], Counter[str]]:
@@ -54,7 +59,7 @@ def _standard(masks: Iterable[np.ndarray], shape: tuple[int, int]) -> tuple[list
             continue
         size = max(height * mask.shape[1] // rows, 1), height
         resized = cv2.resize(mask[top : top + rows], size, interpolation=cv2.INTER_CUBIC)
-        centre = _median_column(resized)
+        centre = _median_column(_running_sums(resized))
         if not 0 < centre < resized.shape[1]:
             dropped[BLANK] += 1
             continue
@@ -71,6 +76,7 @@ class _Figure:
     pixels: np.ndarray
     left: int
     top: int
+    centre: float
     canvas: tuple[int, ...]
 
     @property
@@ -91,10 +97,11 @@ def _find_figure(time: int, mask: np.ndarray) -> _Figure | None:
     if len(pieces) > 1:
         cv2.drawContours(pixels, _specks(list(pieces)), -1, 0, cv2.FILLED)
     x, y, columns, rows = cv2.boundingRect(pixels)
-    pixels = pixels[y : y + rows, x : x + columns]
-    if rows < _LEAST_HEIGHT or 255 * cv2.countNonZero(pixels) <= _LEAST_PIXEL_SUM:
+    if (rows, columns) != pixels.shape:
+        pixels, left, top = pixels[y : y + rows, x : x + columns].copy(), left + x, top + y
+    if rows < _LEAST_HEIGHT or (running := _running_sums(pixels))[-1] <= _LEAST_PIXEL_SUM:
         return None
-    return _Figure(time, pixels.copy(), left + x, top + y, mask.shape)
+    return _Figure(time, pixels, left, top, left + _median_column(running) + 0.5, mask.shape)
 
 
 def _specks(pieces: list[np.ndarray]) -> list[np.ndarray]:
@@ -126,9 +133,7 @@ def _robust(masks: Iterable[np.ndarray], shape: tuple[int, int]) -> tuple[list[n
     dropped = Counter({BLANK: len(found) - len(seen), CUT: len(seen) - len(figures)})
     if not figures:
         return [], dropped
-    places = np.array(
-        [(f.top, f.top + len(f.pixels), f.left + _median_column(f.pixels) + 0.5) for f in figures], float
-    )
+    places = np.array([(f.top, f.top + len(f.pixels), f.centre) for f in figures], float)
     # Crops of varying size have no common coordinates in which a path could be followed.
     if len({figure.canvas for figure in figures}) == 1:
         places = steady(np.array([figure.time for figure in figures]), places)

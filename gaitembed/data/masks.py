@@ -1,7 +1,7 @@
 """From an image, however it was saved, to 8 bits of grey with the person white on black."""
 
+import os
 import struct
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -126,10 +126,11 @@ def _to_8_bits(image: np.ndarray) -> np.ndarray:
 def _decode(path: str, mode: int = cv2.IMREAD_UNCHANGED) -> tuple[np.ndarray, bool]:
     """The pixels, and whether the format is lossy."""
     try:
-        file = Path(path)
-        if file.stat().st_size > _LARGEST_FILE:
-            raise Unusable(faults.TOO_LARGE)
-        content = file.read_bytes()
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123 - Path would triple the cost
+            size = os.fstat(file.fileno()).st_size
+            if size > _LARGEST_FILE:
+                raise Unusable(faults.TOO_LARGE)
+            content = file.read(size)
         check_size(*_declared_size(content, path))
         image = cv2.imdecode(np.frombuffer(content, np.uint8), mode)
     except (OSError, ValueError, struct.error, cv2.error) as error:
