@@ -2,7 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from importlib import import_module
+from types import ModuleType
 
 import numpy as np
 
@@ -20,6 +22,11 @@ class Method(ABC):
     def __post_init__(self) -> None:
         self.state: dict[str, np.ndarray] = {}
         """All that `fit` learned, as plain numeric arrays. Assigning it restores the method."""
+        for option in fields(self):
+            value, kind = getattr(self, option.name), type(option.default)
+            if kind is not str and not (type(value) in (int, kind) and 0 < value < float("inf")):
+                number = "a whole number" if kind is int else "a number"
+                raise GaitError(f"the option {option.name} must be {number} above 0, not {value!r}.")
 
     @property
     def needs_frames(self) -> bool:
@@ -50,3 +57,24 @@ def frames_of(clip: Clip) -> np.ndarray:
             "Give it the frames, or use a method on the gei or geni template."
         )
     return clip.frames
+
+
+def extra(module: str) -> ModuleType:
+    """A module of SciPy, scikit-learn or hmmlearn."""
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        raise GaitError(
+            f"this method needs {module.partition('.')[0]}: run pip install '.[baselines]' in a clone."
+        ) from error
+
+
+def unit(rows: np.ndarray) -> np.ndarray:
+    """Scaled to length 1 along the last axis. Zeros stay zeros."""
+    return rows / np.maximum(np.linalg.norm(rows, axis=-1, keepdims=True), 1e-12)
+
+
+def euclidean(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The distance from each row of the first to each row of the second."""
+    squares = np.vecdot(first, first)[:, None] + np.vecdot(second, second) - 2 * (first @ second.T)
+    return np.sqrt(np.maximum(squares, 0))

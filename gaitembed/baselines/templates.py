@@ -20,18 +20,25 @@ _LEAST_FLOW = 0.5 / 64  # of the frame's height
 
 def template_of(name: str, clip: Clip) -> np.ndarray:
     """(channels, height, width) uint8."""
-    match name:
-        case "gei":
-            return clip.energy[None]
-        case "geni":
-            image = entropy(clip.energy / 255)[None]
-        case "gfi":
-            image = flow_image(whole_cycles(frames_of(clip)))[None]
-        case "cgi":
-            image = chrono_image(whole_cycles(frames_of(clip)))
-        case _:
-            raise GaitError(f"there is no template {name!r}. Use one of {', '.join(CHANNELS)}.")
+    check_template(name)
+    if name == "gei":
+        return clip.energy[None]
+    if name == "geni":
+        image = entropy(clip.energy / 255)[None]
+    else:
+        frames = whole_cycles(frames_of(clip))
+        image = flow_image(frames)[None] if name == "gfi" else chrono_image(frames)
     return (255 * image).round().astype(np.uint8)
+
+
+def check_template(name: str) -> None:
+    if name not in tuple(CHANNELS):
+        raise GaitError(f"there is no template {name!r}. Use one of {', '.join(CHANNELS)}.")
+
+
+def pixels_of(name: str, clip: Clip) -> np.ndarray:
+    """The template as a vector of floats in 0..1."""
+    return template_of(name, clip).ravel() / np.float32(255)
 
 
 def entropy(p: np.ndarray) -> np.ndarray:
@@ -69,7 +76,7 @@ class Gei(Method):
         return self.template in FROM_FRAMES
 
     def describe(self, clip: Clip) -> np.ndarray:
-        return template_of(self.template, clip).ravel() / np.float32(255)
+        return pixels_of(self.template, clip)
 
 
 class Geni(Gei):

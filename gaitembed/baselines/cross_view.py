@@ -1,0 +1,88 @@
+"""Linear cross-view methods on gait energy images: TSVD, SVR and CMCC."""
+
+from dataclasses import dataclass
+from itertools import combinations, permutations
+
+import cv2
+import numpy as np
+
+from gaitembed.baselines.learning import best_axes, principal_axes, scatter
+from gaitembed.baselines.method import euclidean, extra, unit
+from gaitembed.baselines.view_pairs import ViewPairMethod
+from gaitembed.data.table import Clip
+
+
+@dataclass
+class Tsvd(ViewPairMethod):
+    """Each view's image is that view's projection of one vector, which belongs to the person."""
+
+    rank: int = 40
+
+    def relate(self, views: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        axes = principal_axes(np.hstack([*views.values()]), self.rank)  # (views x features, rank)
+        return dict(zip((f"projection {view}" for view in views), np.split(axes, len(views)), strict=True))
+
+    def across(self, probes: np.ndarray, gallery: np.ndarray, source: str, target: str) -> np.ndarray:
+        people = probes @ np.linalg.pinv(self.state[f"projection {source}"], 1e-4).T
+        return euclidean(unit(people @ self.state[f"projection {target}"].T), unit(gallery))
+
+
+@dataclass
+class Svr(ViewPairMethod):
+    """Each pixel of the gallery's view is regressed from the probe's pixels that correlate best with it."""
+
+    inputs: int = 60
+    penalty: float = 0.3
+    """The support vector machine's C."""
+    tolerance: float = 0.01
+    """Its epsilon, in a pixel's range of 0 to 1."""
+
+    def describe(self, clip: Clip) -> np.ndarray:
+        return cv2.resize(clip.energy, (22, 32), interpolation=cv2.INTER_AREA).ravel() / np.float32(255)
+
+    def relate(self, views: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        machine = extra("sklearn.svm").LinearSVR(
+            epsilon=self.tolerance, C=self.penalty, loss="squared_epsilon_insensitive", dual=False, tol=0.01
+        )
+        machine.set_params(fit_intercept=False)
+        learned = {}
+        for source, target in permutations(views, 2):
+            given, wanted = views[source], views[target]
+            inputs = np.argsort(-abs(unit(wanted.T) @ unit(given.T).T))[:, : self.inputs]
+            weights = np.zeros(inputs.shape)
+            for pixel in np.flatnonzero(wanted.std(0) > self.tolerance):
+                weights[pixel] = machine.fit(given[:, inputs[pixel]], wanted[:, pixel]).coef_
+            learned |= {f"inputs {source} to {target}": inputs, f"weights {source} to {target}": weights}
+        return learned
+
+    def across(self, probes: np.ndarray, gallery: np.ndarray, source: str, target: str) -> np.ndarray:
+        inputs, weights = (self.state[f"{part} {source} to {target}"] for part in ("inputs", "weights"))
+        regression = np.zeros((len(inputs), len(inputs)), np.float32)
+        np.put_along_axis(regression, inputs.astype(int), weights, 1)
+        return euclidean(unit(probes @ regression.T), unit(gallery))
+
+
+@dataclass
+class Cmcc(ViewPairMethod):
+    """Canonical correlation analysis for each pair of views. The stronger the correlation, the nearer."""
+
+    components: int = 60
+    dimensions: int = 30
+    shrinkage: float = 0.1
+
+    def relate(self, views: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        learned, white = {}, {}
+        for view, rows in views.items():
+            axes = principal_axes(rows, self.components)
+            axes = axes @ best_axes(np.eye(axes.shape[1]), scatter(rows @ axes, self.shrinkage), len(axes))
+            learned[f"whitening {view}"], white[view] = axes, rows @ axes
+        for one, other in combinations(views, 2):
+            left, _, right = np.linalg.svd(white[one].T @ white[other])
+            learned[f"axes {one} to {other}"] = left[:, : self.dimensions]
+            learned[f"axes {other} to {one}"] = right.T[:, : self.dimensions]
+        return learned
+
+    def across(self, probes: np.ndarray, gallery: np.ndarray, source: str, target: str) -> np.ndarray:
+        first = probes @ self.state[f"whitening {source}"] @ self.state[f"axes {source} to {target}"]
+        second = gallery @ self.state[f"whitening {target}"] @ self.state[f"axes {target} to {source}"]
+        return euclidean(unit(first), unit(second))  # the root of 2 - 2 x correlation

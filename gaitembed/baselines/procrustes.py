@@ -1,0 +1,59 @@
+"""The Procrustes mean shape (Wang et al.), alone and fused with the legs' angles."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gaitembed.baselines.contours import centred, contours_of
+from gaitembed.baselines.cycles import cycle_distances, gait_phase, mean_cycle
+from gaitembed.baselines.legs import SHINS, THIGHS, leg_angles
+from gaitembed.baselines.method import Method, ScoringMethod, frames_of, unit
+from gaitembed.data.table import Clip
+
+_SAMPLES = 64
+
+
+def mean_shape(frames: np.ndarray) -> np.ndarray:
+    """(64,) complex, of unit length: the leading eigenvector of the contours' scatter."""
+    shapes = unit(centred(contours_of(frames, _SAMPLES)))
+    return np.linalg.eigh(shapes.T @ shapes.conj())[1][:, -1]
+
+
+class Procrustes(Method):
+    def describe(self, clip: Clip) -> np.ndarray:
+        """The shape u as the matrix uu*, which no rotation changes.
+
+        The squared distance between two such is twice the Procrustes distance, 1 - |u*v|^2. The real part
+        is symmetric and the imaginary part antisymmetric, so their sum loses nothing.
+        """
+        shape = mean_shape(frames_of(clip))
+        product = np.outer(shape, shape.conj())
+        return (product.real + product.imag).ravel().astype(np.float32)
+
+
+@dataclass
+class StaticDynamic(ScoringMethod):
+    """The mean shape and the trajectories of thighs and shins each give a distance. Their product decides."""
+
+    dynamic_weight: float = 0.5
+    """The power of the trajectories' distance; the shape's is 1."""
+
+    def describe(self, clip: Clip) -> np.ndarray:
+        """The mean shape's real and imaginary parts, then (phases, 4) angles, in one flat array."""
+        frames = frames_of(clip)
+        angles = np.hstack([leg_angles(frames, THIGHS), leg_angles(frames, SHINS)])
+        shape = np.ascontiguousarray(mean_shape(frames))
+        return np.concatenate([shape.view(float), mean_cycle(angles, gait_phase(frames))], None)
+
+    def distances(
+        self, probes: Sequence[np.ndarray], gallery: Sequence[np.ndarray], probe_view: str, gallery_view: str
+    ) -> np.ndarray:
+        (first, first_angles), (second, second_angles) = _parts(probes), _parts(gallery)
+        static = np.sqrt(np.maximum(1 - abs(first.conj() @ second.T) ** 2, 0))
+        return static * cycle_distances(first_angles, second_angles) ** self.dynamic_weight
+
+
+def _parts(descriptions: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    shapes, angles = np.split(np.array(descriptions, float), [2 * _SAMPLES], axis=1)
+    return shapes.view(complex), angles.reshape(len(angles), -1, 4)
