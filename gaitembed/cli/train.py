@@ -20,8 +20,11 @@ def command(
     """Train a model, or resume its training.
 
     RECIPE is a TOML file, or the name of a shipped one such as oumvlp_3dcnn_attn or finetune.
-    Prints the path of the model file.
+    Prints the path of the model file. On several GPUs: torchrun --nproc-per-node N -m gaitembed train RECIPE
     """
+    from gaitembed.training.processes import leads
     from gaitembed.training.trainer import train
 
-    click.echo(train(recipe, data, out, overrides, device).model)
+    run = train(recipe, data, out, overrides, device)
+    if leads():
+        click.echo(run.model)

@@ -4,6 +4,7 @@ import warnings
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,9 @@ from gaitembed.data.store import Store
 from gaitembed.errors import GaitError
 from gaitembed.models import Model
 from gaitembed.training.augmentation import Distortion, distort, draw_distortion
+from gaitembed.training.processes import own_share
 from gaitembed.training.settings import AugmentSettings, BatchSettings, Settings
+from gaitembed.training.templates import cached_templates
 
 _BATCHES_AHEAD = 2
 _SHARE_OF_FREE_GPU_MEMORY = 0.5
@@ -22,11 +25,11 @@ _SHARE_OF_FREE_GPU_MEMORY = 0.5
 
 class Batch(NamedTuple):
     labels: Tensor
-    """(P * K,): each person's number K times in a row."""
+    """(P * K,): each person's number K times in a row. The other parts hold this process's share alone."""
     energy: Tensor | None
-    """(P * K, 1, height, width) uint8, if a network reads the whole walk's."""
+    """(walks, channels, height, width) uint8, if a network reads the whole walk's template."""
     frames: Tensor | None
-    """(P * K, window, height, width) uint8, if a network reads them."""
+    """(walks, window, height, width) uint8, if a network reads them."""
     distortion: Distortion
 
     def augmented(self) -> tuple[Tensor | None, Tensor | None]:
@@ -49,6 +52,7 @@ class Batches:
     def __init__(self, store: Store, rows: Sequence[np.ndarray], model: Model, settings: Settings) -> None:
         """`rows` holds each training person's rows of the store."""
         self.people, self.walks = people_in_batch(settings.batch, len(rows)), settings.batch.walks
+        self.own = own_share(self.people * self.walks)
         self.rows, self.counts = np.concatenate(rows), np.array([len(own) for own in rows])
         self.firsts = self.counts.cumsum() - self.counts
         self.alike, self.skip = settings.batch.alike, settings.batch.skip
@@ -56,10 +60,13 @@ class Batches:
         self.groups = _groups(store, self.rows[self.firsts]) if self.alike > 1 else None
         self.store, self.window, self.device = store, model.config.window, model.device
         self.augment, self.seed = settings.augment, settings.train.seed
-        whole_walks = "energy" in model.takes and not (model.config.windowed_energy and model.needs_frames)
-        self.energy = _place(store.energy, self.device) if whole_walks else None
-        self.frames = None
-        if model.needs_frames:
+        self.energy = self.frames = None
+        if (template := model.config.template) != "gei":
+            images = cached_templates(template, store, self.rows, Path(settings.data.store).expanduser())
+            self.energy, self.energy_rows = _place(images, self.device), np.arange(len(self.rows))
+        elif "energy" in model.takes and not (model.config.windowed_energy and "frames" in model.takes):
+            self.energy, self.energy_rows = _place(store.energy[:, None], self.device), self.rows
+        if "frames" in model.takes:
             if store.frames is None or not store.lengths[self.rows].all():
                 raise GaitError(
                     "the data has energy images without their frames, and this model reads frames. "
@@ -79,20 +86,21 @@ class Batches:
     def at(self, step: int) -> Batch:
         random = np.random.default_rng([self.seed, step])
         people = self._draw_people(random)
-        rows = self.rows[
-            self.firsts[people, None] + _shuffle(random, self.counts[people], self.walks)
-        ].ravel()
+        drawn = (self.firsts[people, None] + _shuffle(random, self.counts[people], self.walks)).ravel()
+        rows = self.rows[drawn]
         distortion = draw_distortion(
             self.augment, random, self.people, self.walks, self.store.preprocessing.shape
         )
         energy = frames = None
         if self.energy is not None:
-            energy = self._gather(self.energy, rows[:, None])
+            energy = self._gather(self.energy, self.energy_rows[drawn[self.own]])
         if self.frames is not None:
             times = self._draw_times(random, self.store.lengths[rows])
-            frames = self._gather(self.frames, self.store.starts[rows, None] + times)
+            frames = self._gather(self.frames, (self.store.starts[rows, None] + times)[self.own])
         labels = _send(torch.from_numpy(people.repeat(self.walks)), self.device)
-        return Batch(labels, energy, frames, Distortion(*(_send(part, self.device) for part in distortion)))
+        return Batch(
+            labels, energy, frames, Distortion(*(_send(part[self.own], self.device) for part in distortion))
+        )
 
     def _draw_people(self, random: np.random.Generator) -> np.ndarray:
         if self.groups is None:

@@ -4,24 +4,22 @@ import math
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NoReturn
 
-import torch
-from torch import Tensor, nn
-
 from gaitembed.console import note
 from gaitembed.errors import GaitError
-from gaitembed.hardware import training_dtype
 from gaitembed.models import Model, save
-from gaitembed.training.batches import Batch, Batches
+from gaitembed.training.batches import Batches
 from gaitembed.training.losses import Objective
 from gaitembed.training.monitor import monitored
 from gaitembed.training.optimizers import build_optimizer
+from gaitembed.training.processes import from_first, in_any
 from gaitembed.training.runs import Run
 from gaitembed.training.settings import Settings, TrainSettings
 from gaitembed.training.state import State
+from gaitembed.training.step import learning_rate, precision, stepper
 from gaitembed.training.validation import Validation
 
 
@@ -35,33 +33,24 @@ def fit(
 ) -> None:
     """Trains from the run's checkpoint, if it has one, and leaves the best weights in `model`."""
     train = settings.train
-    state = State(model, objective, build_optimizer(model, objective, train))
-    if run.checkpoint.exists():
-        state.restore(run.checkpoint)
+    state = _starting_state(model, objective, train, run)
+    if state.progress.step:
         note(f"Resuming after step {state.progress.step}.")
-    embed, generator = _training_forward(model, train), _default_generator(model.device)
-    _enter_training_mode(model, train)
+    note(f"Precision: {str(precision(train, model.device)).removeprefix('torch.')}")
+    take_step = stepper(state, train)
     progress, saved_at = state.progress, time.monotonic()
 
     with monitored(run.metrics, objective.names, progress, train.steps) as monitor, _stop_requests() as stop:
         for batch in batches.stream(range(progress.step, train.steps)):
-            generator.manual_seed(hash((train.seed, progress.step)))  # for dropout and random miners
-            for group in state.optimizer.param_groups:
-                group["lr"] = rate = learning_rate(train, progress.step)
-            branches = embed(batch)
-            losses = objective(branches, batch.labels)
-            state.optimizer.zero_grad()
-            losses.sum().backward()
-            state.optimizer.step()
-            progress.step += 1
+            losses, branches = take_step(batch)
             monitor.add(losses)
 
-            last, stopping = progress.step == train.steps, stop.is_set()
+            last, stopping = progress.step == train.steps, in_any(stop.is_set())
             validating = last or progress.step % settings.validation.every == 0
             saving = stopping or time.monotonic() - saved_at >= train.checkpoint_seconds
             if not (validating or saving or progress.step % train.log_every == 0):
                 continue
-            metrics = monitor.read(branches) | {"learning_rate": rate}
+            metrics = monitor.read(branches) | {"learning_rate": learning_rate(train, progress.step - 1)}
             if not math.isfinite(metrics["loss"] + metrics["spread"]) or not state.is_finite():
                 _give_up(state, run)
             if validation and validating:
@@ -80,41 +69,22 @@ def fit(
         note(f"Keeping step {progress.best_step}, with validation rank-1 {progress.best_rank1:.1f}.")
 
 
-def learning_rate(train: TrainSettings, step: int) -> float:
-    """For the step counted from 0: up in a line to the peak, then down in a line or in drops. Never 0."""
-    rising = round(train.warmup * train.steps)
-    if step < rising:
-        share = (step + 1) / rising
-    elif train.drops:
-        share = 0.1 ** sum(step >= round(drop * train.steps) for drop in train.drops)
-    else:
-        share = (train.steps - step) / (train.steps - rising)
-    return train.learning_rate * share
+def assist(model: Model, objective: Objective, batches: Batches, train: TrainSettings, run: Run) -> None:
+    """What each further process does while the first is in `fit`."""
+    state = _starting_state(model, objective, train, run)
+    take_step = stepper(state, train)
+    with _stop_requests() as stop:
+        for batch in batches.stream(range(state.progress.step, train.steps)):
+            take_step(batch)
+            if in_any(stop.is_set()):
+                return
 
 
-def _training_forward(model: Model, train: TrainSettings) -> Callable[[Batch], list[Tensor]]:
-    dtype = training_dtype(model.device) if train.precision == "auto" else getattr(torch, train.precision)
-    note(f"Precision: {str(dtype).removeprefix('torch.')}")
-    torch.backends.cudnn.benchmark = True
-    device_type = model.device.type
-
-    def embed(batch: Batch) -> list[Tensor]:
-        energy, frames = batch.augmented()
-        with torch.autocast(device_type, torch.bfloat16, enabled=dtype == torch.bfloat16):
-            return model.branches(energy, frames)
-
-    return torch.compile(embed, dynamic=False) if train.compile else embed
-
-
-def _enter_training_mode(model: Model, train: TrainSettings) -> None:
-    model.train()
-    for module in model.modules():
-        if train.freeze_batch_norm and isinstance(module, nn.modules.batchnorm._BatchNorm):
-            module.eval()
-
-
-def _default_generator(device: torch.device) -> torch.Generator:
-    return torch.cuda.default_generators[device.index] if device.type == "cuda" else torch.default_generator
+def _starting_state(model: Model, objective: Objective, train: TrainSettings, run: Run) -> State:
+    state = State(model, objective, build_optimizer(model, objective, train))
+    if from_first(run.checkpoint.exists()):
+        state.restore(run.checkpoint)
+    return state
 
 
 def _give_up(state: State, run: Run) -> NoReturn:
@@ -134,11 +104,14 @@ def _give_up(state: State, run: Run) -> NoReturn:
 
 @contextmanager
 def _stop_requests() -> Iterator[threading.Event]:
-    """Turns the first Ctrl-C or `kill` into a request, so that the step ends and is saved."""
+    """Turns the first Ctrl-C or `kill` into a request, so that the step ends and is saved.
+
+    A second Ctrl-C stops at once. A second `kill` does not: a scheduler sends one, and torchrun another.
+    """
     stop = threading.Event()
 
     def request(number: int, frame: object) -> None:
-        if stop.is_set():
+        if stop.is_set() and number == signal.SIGINT:
             raise KeyboardInterrupt
         stop.set()
 

@@ -41,10 +41,12 @@ def prepared(data: Table | Population, preprocessing: Preprocessing, stores: Pat
         if store := store_of(data):
             store.require(preprocessing)
             return store
-        return prepare(data, stores / _name(data.layout, data.root.resolve(), preprocessing), preprocessing)
+        return prepare(
+            data, stores / name_by_content(data.layout, data.root.resolve(), preprocessing), preprocessing
+        )
     # One person stands for the simulator's version, so that a changed simulator gets a new store.
     sample = [clip.energy.tobytes() for clip in person_clips(data, preprocessing, 0)]
-    path = stores / _name("simulated", data, preprocessing, sample)
+    path = stores / name_by_content("simulated", data, preprocessing, sample)
     with FileLock(stores / f".{path.name}.lock"):  # a second run waits for these people, and reuses them
         with suppress(GaitError):  # absent or unfinished
             return Store.open(path)
@@ -52,9 +54,9 @@ def prepared(data: Table | Population, preprocessing: Preprocessing, stores: Pat
         return write_store(clips, path, preprocessing, "simulated")
 
 
-def _name(layout: str, *content: object) -> str:
-    """It follows from what the store holds, so that runs share one and never clash."""
-    return f"{layout}-{hashlib.sha256(ascii(content).encode()).hexdigest()[:8]}"
+def name_by_content(kind: str, *content: object) -> str:
+    """Of a store or a file of templates, so that runs share one and never clash."""
+    return f"{kind}-{hashlib.sha256(ascii(content).encode()).hexdigest()[:8]}"
 
 
 def _how_to_get(data: DataSettings) -> str:

@@ -1,6 +1,7 @@
 import tracemalloc
 from collections import Counter
 from dataclasses import fields, replace
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -59,6 +60,24 @@ def test_a_batch_depends_on_its_step_alone(store, steps):
 def test_a_gei_model_gets_no_frames(store):
     batches = batches_of(store, ["gei_cnn"])
     assert batches.frames is None and batches.at(0).frames is None
+
+
+def test_batches_hold_the_models_template_which_is_computed_once(store):
+    model = Model(ModelConfig((Branch("gei_cnn", {"width": 2}),), template="gei+cgi"))
+    rows, settings = list(np.arange(20, 36).reshape(4, 4)), Settings(batch=BatchSettings(3, 2))
+    batch = Batches(store, rows, model, settings).at(0)
+    assert batch.frames is None and batch.augmented()[0].shape == (6, 4, 64, 44)
+    for image, label in zip(batch.energy, batch.labels, strict=True):
+        row = row_of(store, image)
+        assert row in rows[label] and np.array_equal(
+            image, model.image_of(store.clip(store.table.walks[row]))
+        )
+    (cache,) = Path("runs/stores").iterdir()
+    written = cache.stat().st_mtime_ns
+    assert torch.equal(Batches(store, rows, model, settings).at(0).energy, batch.energy)
+    assert cache.stat().st_mtime_ns == written
+    cache.write_bytes(cache.read_bytes()[:-1])
+    assert torch.equal(Batches(store, rows, model, settings).at(0).energy, batch.energy)
 
 
 def test_the_store_is_never_copied_into_memory(tmp_path):

@@ -14,8 +14,8 @@ from gaitembed.evaluation import protocol_for
 from gaitembed.models import Model, file
 from gaitembed.models.config import Branch, ModelConfig
 from gaitembed.training.batches import Batches
-from gaitembed.training.loop import learning_rate
 from gaitembed.training.settings import TrainSettings
+from gaitembed.training.step import learning_rate
 from gaitembed.training.trainer import train
 from gaitembed.training.validation import Validation
 
@@ -210,6 +210,24 @@ def test_energy_images_train_a_gei_network_but_no_sequence_network(train_tiny, s
     with pytest.raises(GaitError, match="this model reads frames"):
         train_tiny(*SEQUENCES, "validation.share=0", data=data)
     assert train_tiny("validation.share=0", data=data).model.is_file()
+
+
+def test_a_classical_method_is_fitted_to_the_whole_training_half(store, monkeypatch):
+    met = []
+    Path("fitted.toml").write_text("[model.networks.pca]")
+    fit = Model.fit
+    monkeypatch.setattr(Model, "fit", lambda self, clips: fit(self, met.extend(clips) or met))
+    run = train("fitted.toml", store.path)
+    half = protocol_for(store.table).split(store.table).train
+    assert [clip.walk for clip in met] == [walk for walk in store.table.walks if walk.subject in half]
+    assert set(load(run.model).config.trained_on[0].subjects) == half and not run.metrics.exists()
+    with pytest.raises(GaitError, match=r"batch\.people has no effect"):
+        train("fitted.toml", store.path, "other", ["batch.people=4"])
+
+
+def test_a_method_that_learns_nothing_was_trained_on_nobody(store):
+    Path("plain.toml").write_text("[model.networks.geni]")
+    assert load(train("plain.toml", store.path).model).config.trained_on == ()
 
 
 def test_real_casia_a_leaves_half_its_people_unseen(casia_a):
