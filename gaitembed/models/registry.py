@@ -9,6 +9,7 @@ from torch import nn
 from gaitembed.baselines import METHODS
 from gaitembed.errors import GaitError
 from gaitembed.models.backbones import EnergyNet, PlainEnergy, SequenceNet
+from gaitembed.models.peers import DeepGaitV2, GaitBase, GEINet, SlicePair, pair_network
 
 Build = TypeVar("Build", bound=Callable[..., nn.Module])
 Input = Literal["energy", "frames"]
@@ -25,6 +26,11 @@ _BACKBONES = {
     "gei_cnn": Backbone(EnergyNet, "energy"),
     "3d_cnn": Backbone(SequenceNet, "frames"),
     "plain_gei": Backbone(PlainEnergy, "energy"),
+    "geinet": Backbone(GEINet, "energy"),
+    "gaitbase": Backbone(GaitBase, "frames"),
+    "deepgaitv2": Backbone(DeepGaitV2, "frames"),
+    "pair": Backbone(pair_network, "energy"),
+    "pair_3d": Backbone(SlicePair, "frames"),
     **{name: Backbone(method, "clip") for name, method in METHODS.items()},
 }
 

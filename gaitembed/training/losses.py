@@ -1,4 +1,4 @@
-"""The weighted sum of a recipe's losses, from pytorch-metric-learning or the user's own."""
+"""The weighted sum of a recipe's losses, from pytorch-metric-learning, the peers' or the user's own."""
 
 import inspect
 from collections.abc import Callable, Sequence
@@ -15,6 +15,8 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from gaitembed.errors import GaitError
+from gaitembed.models.peers import PairNet
+from gaitembed.training import peer_losses
 from gaitembed.training.settings import LossSettings
 from gaitembed.training.strict import check_options, parameters_of, unknown
 
@@ -22,10 +24,11 @@ Build = TypeVar("Build", bound=Callable[..., nn.Module])
 
 
 def _classes(module: ModuleType) -> dict[str, Callable[..., nn.Module]]:
-    return dict(inspect.getmembers(module, inspect.isclass))
+    members = inspect.getmembers(module, inspect.isclass)
+    return {name: each for name, each in members if each.__module__.startswith(module.__name__)}
 
 
-_LOSSES, _MINERS = _classes(losses), _classes(miners)
+_LOSSES, _MINERS = _classes(losses) | _classes(peer_losses), _classes(miners)
 
 
 def register_loss(name: str) -> Callable[[Build], Build]:
@@ -48,6 +51,7 @@ class Output:
 
     shape: tuple[int, ...]
     network: nn.Module | None = None
+    device: torch.device | str = "cpu"
 
 
 class Objective(nn.Module):
@@ -85,7 +89,17 @@ class _Term(nn.Module):
     ) -> None:
         super().__init__()
         self.weight, self.branch = settings.weight, branch
-        key, known = f"losses.{name}", {"num_classes": classes, "embedding_size": output.shape[-1]}
+        key = f"losses.{name}"
+        known = {
+            "num_classes": classes,
+            "embedding_size": output.shape[-1],
+            "output_shape": output.shape,
+            "walks_per_person": int((layout == 0).sum()),
+            "network": output.network,
+        }
+        self.runs_head = isinstance(output.network, PairNet)
+        if self.runs_head and _LOSSES.get(name) is not peer_losses.PairLoss:
+            raise GaitError(f"a pair network learns from PairLoss alone. Under [losses], set {name} = false.")
         try:
             self.loss = _build("loss", _LOSSES, name, settings.options, key, known)
             miner = settings.miner
@@ -96,12 +110,13 @@ class _Term(nn.Module):
                 self.loss.set_reducer(_MeanOfPositive())
             self.tuples = [] if miner else _every_tuple(self.loss, layout)
             # A wrong option often shows only in use, and better now than in a traceback from the loop.
-            self([normalize(torch.randn(len(layout), *output.shape), dim=-1)] * (branch + 1), layout)
+            trial = normalize(torch.randn(len(layout), *output.shape), dim=-1).to(output.device)
+            self.to(output.device)([trial] * (branch + 1), layout.to(output.device))
         except (TypeError, ValueError, AssertionError, AttributeError, NotImplementedError) as error:
             raise GaitError(f"{key} does not work with these options: {error!r}. Correct them.") from error
 
     def forward(self, branches: Sequence[Tensor], labels: Tensor) -> Tensor:
-        vectors = branches[self.branch].float()
+        vectors = branches[self.branch] if self.runs_head else branches[self.branch].float()
         self.tuples = [index.to(labels.device) for index in self.tuples]  # copies once
         indices = self.miner(vectors, labels) if self.miner else tuple(self.tuples)
         loss = self.loss(vectors, labels, indices) if indices else self.loss(vectors, labels)
@@ -114,7 +129,7 @@ def _build(
     name: str,
     options: dict[str, Any],
     key: str,
-    known: dict[str, int],
+    known: dict[str, Any],
 ) -> Any:
     if name not in classes:
         raise unknown(what, name, classes)

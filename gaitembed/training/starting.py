@@ -70,7 +70,7 @@ def branch_sizes(model: Model) -> list[Output]:
     blanks = (torch.zeros(1, depth, *model.preprocessing.shape, device=model.device) for depth in depths)
     try:
         outputs = zip(model.eval().branches(*blanks), model.networks, strict=True)
-        return [Output(tuple(output.shape[1:]), network) for output, network in outputs]
+        return [Output(tuple(output.shape[1:]), network, model.device) for output, network in outputs]
     except RuntimeError as error:
         raise GaitError(f"the model fails on a blank walk: {error}. Check model.networks.") from error
 

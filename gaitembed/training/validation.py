@@ -34,7 +34,7 @@ class Validation:
         """`rows` holds each validation person's rows of the store."""
         self.store, self.rows, self.protocol = store, np.concatenate(rows), protocol
         self.walks = [store.table.walks[row] for row in self.rows]
-        if store.table.layout == "simulated":
+        if store.table.layout == "simulated" and not protocol.gallery:
             # No two walks share a view, so everyone's first walk is the gallery for all the others.
             self.walks, self.protocol = [replace(walk, view="") for walk in self.walks], Protocol("general")
         try:

@@ -1,13 +1,17 @@
-from itertools import permutations
+from itertools import permutations, product
+from statistics import fmean
 
 import pytest
 import torch
 from pytorch_metric_learning import losses, miners
-from torch.nn.functional import normalize
+from torch.nn.functional import cross_entropy, normalize
 
-from gaitembed import GaitError, register_loss
+from gaitembed import GaitError, load, register_loss, train
+from gaitembed.models.peers import pair_network
 from gaitembed.training.losses import Objective, Output
+from gaitembed.training.recipe import SHIPPED, read_recipe
 from gaitembed.training.settings import LossSettings
+from gaitembed.training.starting import starting_model
 from gaitembed.training.strict import parse
 
 LABELS = torch.tensor([7, 2, 5, 0]).repeat_interleave(3)
@@ -107,3 +111,72 @@ def test_a_users_loss_gets_its_options():
 def test_mistakes_are_named(tables, message):
     with pytest.raises(GaitError, match=message):
         objective(**tables)
+
+
+def peer_loss(name, features, network=None, **options):
+    settings = parse(dict[str, LossSettings], {name: options}, "losses")
+    built = Objective(settings, [Output(features.shape[1:], network)], 9, 4, 3)
+    return built, built([features], LABELS).item()
+
+
+def test_the_part_triplet_loss_matches_its_formula():
+    features, means = 2 * VECTORS.view(12, 2, 3), []
+    for part in features.unbind(1):
+        triplets = [(a, p, n) for a, p, n in product(range(12), repeat=3) if a // 3 == p // 3 != n // 3]
+        values = [part[a].dist(part[p]) - part[a].dist(part[n]) + 0.7 for a, p, n in triplets]
+        means.append(fmean(value for value in values if value > 0))
+    assert peer_loss("PartTripletLoss", features, margin=0.7)[1] == pytest.approx(fmean(means), rel=1e-5)
+
+
+def test_the_siamese_loss_matches_its_formula():
+    pairs = [(a // 3 == b // 3, 2 * VECTORS[a].dist(VECTORS[b])) for a, b in permutations(range(12), 2)]
+    pull = fmean(distance**2 for same, distance in pairs if same)
+    push = fmean(max(3 - distance, 0) ** 2 for same, distance in pairs if not same)
+    assert peer_loss("SiameseLoss", 2 * VECTORS)[1] == pytest.approx((pull + push) / 2, rel=1e-5)
+
+
+def test_the_part_softmax_is_a_cosine_classifier_for_each_part():
+    features = VECTORS.view(12, 2, 3)
+    built, value = peer_loss("PartSoftmaxLoss", features)
+    normed = (features - features.mean(0)) / features.std(0, correction=0)
+    each = [
+        cross_entropy(16 * normalize(part) @ normalize(centres, dim=0), LABELS, label_smoothing=0.1).item()
+        for part, centres in zip(normed.unbind(1), built.terms[0].loss.centres, strict=True)
+    ]
+    assert value == pytest.approx(fmean(each), rel=1e-3)
+
+
+def test_pairs_are_balanced_and_the_head_stays_the_models(monkeypatch):
+    network, seen = pair_network(64, "middle", stride=5), []
+
+    def compare(probes, gallery):
+        seen[:] = zip(probes.long().flatten().tolist(), gallery.long().flatten().tolist(), strict=True)
+        same = probes // 3 == gallery // 3
+        return 20.0 * torch.cat([~same, same], 1)
+
+    monkeypatch.setattr(network, "compare", compare)
+    built, value = peer_loss("PairLoss", torch.arange(12.0)[:, None], network, partners=5)
+    assert (len(seen), sum(a // 3 == b // 3 and a != b for a, b in seen)) == (120, 60)
+    assert value == pytest.approx(0, abs=1e-6)
+    assert not built.state_dict()
+    with pytest.raises(GaitError, match="PairLoss alone"):
+        peer_loss("TripletMarginLoss", VECTORS, network)
+
+
+@pytest.mark.parametrize("recipe", ["peers/takemura_3in", "peers/deepgaitv2", "pairs/lb", "pairs/3d"])
+def test_a_peer_trains_every_weight_in_the_one_loop(recipe, store_path):
+    small = ["preprocessing.height=64", "preprocessing.alignment=robust", "batch.people=2", "batch.walks=2"]
+    small += ["train.steps=2", "train.weight_decay=0", "data.protocol=all"]
+    if "deepgait" in recipe:
+        small += ["model.networks.deepgaitv2.width=2", "model.window=8"]
+    trained = load(train(recipe, store_path, overrides=small, device="cpu").model, "cpu")
+    fresh = starting_model(read_recipe(recipe, small), []).state_dict()
+    assert [name for name, weights in trained.named_parameters() if weights.equal(fresh[name])] == []
+
+
+@pytest.mark.parametrize(
+    "recipe", sorted([*SHIPPED.glob("peers/*"), *SHIPPED.glob("pairs/*")]), ids=lambda p: p.stem
+)
+def test_every_peers_recipe_builds_its_own_network(recipe):
+    with torch.device("meta"):
+        assert starting_model(read_recipe(recipe), []).distance

@@ -1,0 +1,37 @@
+"""What the networks of 2016 and 2017 share."""
+
+import torch
+from torch import Tensor, nn
+
+
+class ResponseNorm(nn.Module):
+    """`nn.LocalResponseNorm(5, 1e-4, 0.75, 2)`, with the sum over channels as a product, which is quicker."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        band = torch.ones(channels, channels).triu(-2).tril(2) * 1e-4 / 5
+        self.register_buffer("band", band, persistent=False)
+
+    def forward(self, features: Tensor) -> Tensor:
+        last = features.movedim(1, -1)
+        root = ((last * last) @ self.get_buffer("band") + 2).rsqrt()
+        return (last * (root * root.sqrt())).movedim(-1, 1)
+
+
+def channels_last(images: Tensor) -> Tensor:
+    """Also for one channel, where `contiguous` leaves strides that convolutions take for channels first."""
+    return images.movedim(1, -1).flatten().view(images.movedim(1, -1).shape).movedim(-1, 1)
+
+
+def initialise(network: nn.Module) -> None:
+    """Keeps the activations' scale from layer to layer, since these networks have no batch norm."""
+    for layer in network.modules():
+        if isinstance(layer, nn.Conv2d | nn.Linear):
+            nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
+            if layer.bias is not None:
+                nn.init.zeros_(layer.bias)
+
+
+@torch.no_grad()
+def output_size(network: nn.Module, *shape: int) -> int:
+    return network(torch.zeros(1, *shape)).numel()
