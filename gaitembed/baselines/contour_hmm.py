@@ -29,15 +29,12 @@ class ContourHmm(ScoringMethod):
         return np.concatenate([hmm.transmat_, hmm.weights_, hmm.means_, signal], None, dtype=np.float32)
 
     def trained(self, signal: np.ndarray) -> Any:
-        """Baum-Welch, started from a mixture of Gaussians whose means are dealt to the states in time order."""
-        shape = self.states, self.gaussians
-        count = self.states * self.gaussians
-        starts = np.linspace(0, len(signal), count, endpoint=False).astype(int)
-        means = signal[starts]
-        for _ in range(3):
-            squares = euclidean(signal, means) ** 2 / (2 * self.deviation**2)
-            shares = extra("scipy.special").softmax(-squares, axis=1) + 1e-9
-            means = shares.T @ signal / shares.sum(0)[:, None]
+        """Baum-Welch, started from a mixture of Gaussians that is dealt to the states in time order."""
+        shape, count = (self.states, self.gaussians), self.states * self.gaussians
+        mixture = extra("sklearn.mixture").GaussianMixture(count, covariance_type="spherical", random_state=0)
+        start = signal[np.arange(count) * len(signal) // count]
+        mixture.set_params(means_init=start, init_params="random", reg_covar=self.deviation**2, tol=0.1)
+        means = mixture.fit(np.resize(signal, (max(len(signal), count + 1), SAMPLES))).means_
         # The priors keep a Gaussian that no frame visits from dividing by zero.
         hmm = _hmm_class()(*shape, covariance_type="spherical", params="tmw")
         hmm.set_params(weights_prior=1.1, means_prior=signal.mean(0), means_weight=1e-6)

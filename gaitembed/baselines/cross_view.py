@@ -6,7 +6,7 @@ from itertools import combinations, permutations
 import cv2
 import numpy as np
 
-from gaitembed.baselines.learning import best_axes, principal_axes, scatter
+from gaitembed.baselines.learning import principal_axes, scatter
 from gaitembed.baselines.method import euclidean, extra, unit
 from gaitembed.baselines.view_pairs import ViewPairMethod
 from gaitembed.data.table import Clip
@@ -32,7 +32,7 @@ class Svr(ViewPairMethod):
     """Each pixel of the gallery's view is regressed from the probe's pixels that correlate best with it."""
 
     inputs: int = 60
-    penalty: float = 0.3
+    penalty: float = 2.0
     """The support vector machine's C."""
     tolerance: float = 0.01
     """Its epsilon, in a pixel's range of 0 to 1."""
@@ -41,10 +41,8 @@ class Svr(ViewPairMethod):
         return cv2.resize(clip.energy, (22, 32), interpolation=cv2.INTER_AREA).ravel() / np.float32(255)
 
     def relate(self, views: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-        machine = extra("sklearn.svm").LinearSVR(
-            epsilon=self.tolerance, C=self.penalty, loss="squared_epsilon_insensitive", dual=False, tol=0.01
-        )
-        machine.set_params(fit_intercept=False)
+        solver = {"loss": "squared_epsilon_insensitive", "dual": False, "tol": 0.01, "fit_intercept": False}
+        machine = extra("sklearn.svm").LinearSVR(epsilon=self.tolerance, C=self.penalty, **solver)
         learned = {}
         for source, target in permutations(views, 2):
             given, wanted = views[source], views[target]
@@ -66,15 +64,15 @@ class Svr(ViewPairMethod):
 class Cmcc(ViewPairMethod):
     """Canonical correlation analysis for each pair of views. The stronger the correlation, the nearer."""
 
-    components: int = 60
-    dimensions: int = 30
+    components: int = 100
+    dimensions: int = 20
     shrinkage: float = 0.1
 
     def relate(self, views: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         learned, white = {}, {}
         for view, rows in views.items():
             axes = principal_axes(rows, self.components)
-            axes = axes @ best_axes(np.eye(axes.shape[1]), scatter(rows @ axes, self.shrinkage), len(axes))
+            axes = axes / np.sqrt(scatter(rows @ axes, self.shrinkage).diagonal())
             learned[f"whitening {view}"], white[view] = axes, rows @ axes
         for one, other in combinations(views, 2):
             left, _, right = np.linalg.svd(white[one].T @ white[other])

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-# In frames. At 25 a second, a cycle takes 0.7 to 1.6 seconds.
-_SHORTEST, _LONGEST = 18, 40
+# In frames. At 25 a second, a cycle takes 0.8 to 1.6 seconds.
+_SHORTEST, _LONGEST = 20, 40
 _LEAST_OVERLAP = 5
+_LEAST_CORRELATION = 0.15
 _PHASES = 32
 
 
@@ -25,7 +26,9 @@ def gait_period(frames: np.ndarray) -> float:
     lags = np.arange(_SHORTEST - 1, min(_LONGEST + 1, len(frames) - _LEAST_OVERLAP) + 1)
     scores = np.array([likeness.diagonal(lag).mean() for lag in lags])
     before, here, after = scores[:-2], scores[1:-1], scores[2:]
-    peaks = np.flatnonzero((here > before) & (here >= after))
+    # A long walk holds a cycle, however noisy. In a short one, a weak peak is chance.
+    least = _LEAST_CORRELATION if len(frames) <= _LONGEST else -1
+    peaks = np.flatnonzero((here > before) & (here >= after) & (here > least))
     if not len(peaks):
         return float(min(len(frames), _LONGEST))
     best = peaks[here[peaks].argmax()]

@@ -10,7 +10,7 @@ from gaitembed.data.table import Clip
 
 
 class HumanId(ScoringMethod):
-    """Each of the probe's periods slides along the gallery's walk. The median of their best overlaps counts."""
+    """Each of the probe's periods slides along the gallery's walk. The median best overlap counts."""
 
     def describe(self, clip: Clip) -> np.ndarray:
         """The silhouettes at one bit for a pixel: (time, height / 8, width)."""

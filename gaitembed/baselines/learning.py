@@ -67,11 +67,17 @@ def best_axes(wanted: np.ndarray, unwanted: np.ndarray, count: int) -> np.ndarra
     return extra("scipy.linalg").eigh(wanted, unwanted)[1][:, ::-1][:, :count]
 
 
+def own_means(rows: np.ndarray, people: np.ndarray) -> np.ndarray:
+    """For each row, the mean of its person's rows."""
+    return np.array([rows[people == person].mean(0) for person in range(people.max() + 1)])[people]
+
+
 def discriminant_axes(rows: np.ndarray, people: np.ndarray, count: int, shrinkage: float) -> np.ndarray:
     """Fisher's directions: people's means lie far apart, and each one's walks close together."""
-    means = np.array([rows[people == person].mean(0) for person in range(people.max() + 1)])
-    between, within = scatter(means[people] - rows.mean(0)), scatter(rows - means[people], shrinkage)
-    return best_axes(between, within, min(count, len(means) - 1))
+    means = own_means(rows, people)
+    return best_axes(
+        scatter(means - rows.mean(0)), scatter(rows - means, shrinkage), min(count, people.max())
+    )
 
 
 def baum_welch(hmm: Any, sequences: list[np.ndarray], rounds: int) -> Any:

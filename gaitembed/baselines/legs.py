@@ -27,7 +27,7 @@ def leg_angles(frames: np.ndarray, band: tuple[float, float]) -> np.ndarray:
 
 @dataclass
 class Thigh(Method):
-    """The signature is each harmonic's magnitude times its phase, in the Fourier series of a thigh's angle."""
+    """Each harmonic's magnitude times its phase, in the Fourier series of a thigh's angle."""
 
     harmonics: int = 5
 

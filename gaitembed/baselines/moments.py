@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gaitembed.baselines.cycles import whole_cycles
-from gaitembed.baselines.learning import sample
+from gaitembed.baselines.learning import own_means, sample
 from gaitembed.baselines.method import Method, frames_of
 from gaitembed.data.table import Clip
 
@@ -37,7 +37,7 @@ class VelocityMoments(Method):
     learns = True
     order: int = 4
     velocity_order: int = 2
-    kept: int = 30
+    kept: int = 50
     most_walks: int = 5000
 
     def _moments(self, clip: Clip) -> np.ndarray:
@@ -46,8 +46,7 @@ class VelocityMoments(Method):
     def fit(self, clips: Iterable[Clip]) -> None:
         walks = sample(clips, self._moments, self.most_walks)
         rows = np.array(walks.values)
-        means = np.array([rows[walks.people == p].mean(0) for p in range(walks.people.max() + 1)])
-        within = (rows - means[walks.people]).std(0) + 1e-30
+        within = (rows - own_means(rows, walks.people)).std(0) + 1e-30
         kept = np.argsort(-rows.std(0) / within)[: self.kept]
         self.state = {"kept": kept, "mean": rows.mean(0)[kept], "scale": within[kept]}
 

@@ -1,7 +1,6 @@
 """The Procrustes mean shape (Wang et al.), alone and fused with the legs' angles."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -32,12 +31,8 @@ class Procrustes(Method):
         return (product.real + product.imag).ravel().astype(np.float32)
 
 
-@dataclass
 class StaticDynamic(ScoringMethod):
     """The mean shape and the trajectories of thighs and shins each give a distance. Their product decides."""
-
-    dynamic_weight: float = 0.5
-    """The power of the trajectories' distance; the shape's is 1."""
 
     def describe(self, clip: Clip) -> np.ndarray:
         """The mean shape's real and imaginary parts, then (phases, 4) angles, in one flat array."""
@@ -51,7 +46,7 @@ class StaticDynamic(ScoringMethod):
     ) -> np.ndarray:
         (first, first_angles), (second, second_angles) = _parts(probes), _parts(gallery)
         static = np.sqrt(np.maximum(1 - abs(first.conj() @ second.T) ** 2, 0))
-        return static * cycle_distances(first_angles, second_angles) ** self.dynamic_weight
+        return static * cycle_distances(first_angles, second_angles)
 
 
 def _parts(descriptions: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:

@@ -48,7 +48,7 @@ class Lda(Pca):
     """Linear discriminant analysis, with a person's walks from all views as one class."""
 
     dimensions: int = 60
-    shrinkage: float = 0.01
+    shrinkage: float = 0.1
 
     def axes(self, rows: np.ndarray, people: np.ndarray) -> np.ndarray:
         return discriminant_axes(rows, people, self.dimensions, self.shrinkage)
@@ -58,6 +58,8 @@ class Lda(Pca):
 class Lpp(Lda):
     """Locality preserving projections: walks that are neighbours stay close. It uses no labels."""
 
+    dimensions: int = 120
+    shrinkage: float = 0.01
     neighbours: int = 5
 
     def axes(self, rows: np.ndarray, people: np.ndarray) -> np.ndarray:

@@ -12,7 +12,6 @@ from gaitembed.baselines.method import ScoringMethod, euclidean, extra, frames_o
 from gaitembed.data.table import Clip
 
 _FRAMES_FOR_PCA = 6000
-_HMM = ("startprob_", "transmat_", "means_", "_covars_")
 
 
 @dataclass
@@ -22,8 +21,8 @@ class DynamicsNormalised(ScoringMethod):
     observed: int = 8
     """How many principal components of a frame's motion the population HMM sees."""
     components: int = 150
-    dimensions: int = 60
-    shrinkage: float = 0.01
+    dimensions: int = 30
+    shrinkage: float = 0.1
     most_walks: int = 1500
 
     def fit(self, clips: Iterable[Clip]) -> None:
@@ -43,27 +42,24 @@ class DynamicsNormalised(ScoringMethod):
         motion = np.concatenate(sequences, dtype=float)
         stance = (np.concatenate([gait_phase(frames) for frames in walks]) * self.stances).astype(int)
         members = stance == np.arange(self.stances)[:, None]
-        hmm = self._hmm()
-        hmm.startprob_ = np.full(self.stances, 1 / self.stances)
-        hmm.transmat_ = sum(
-            chance * np.roll(np.eye(self.stances), step, 1) for step, chance in enumerate((0.3, 0.6, 0.1))
-        )
-        hmm.means_ = members @ motion / np.maximum(members.sum(1, keepdims=True), 1)
-        hmm.covars_ = np.tile(motion.var(0) + 1e-3, (self.stances, 1))
-        baum_welch(hmm, sequences, rounds=8)
-        self.state |= {name: getattr(hmm, name) for name in _HMM}
+        stay = np.eye(self.stances)
+        start = {
+            "transitions": 0.3 * stay + 0.6 * np.roll(stay, 1, 1) + 0.1 * np.roll(stay, 2, 1),
+            "means": members @ motion / np.maximum(members.sum(1, keepdims=True), 1),
+            "variances": np.tile(motion.var(0) + 1e-3, (self.stances, 1)),
+        }
+        hmm = baum_welch(self._hmm(start), sequences, rounds=8)
+        self.state |= zip(start, (hmm.transmat_, hmm.means_, hmm.covars_.diagonal(0, 1, 2)), strict=True)
 
-    def _hmm(self) -> Any:
-        return extra("hmmlearn.hmm").GaussianHMM(
-            self.stances, params="tmc", init_params="", means_weight=1e-3
-        )
+    def _hmm(self, arrays: dict[str, np.ndarray]) -> Any:
+        hmm = extra("hmmlearn.hmm").GaussianHMM(self.stances, params="tmc", init_params="", means_weight=1e-3)
+        hmm.startprob_ = np.full(self.stances, 1 / self.stances)
+        hmm.transmat_, hmm.means_, hmm.covars_ = arrays["transitions"], arrays["means"], arrays["variances"]
+        return hmm
 
     def stance_shapes(self, frames: np.ndarray) -> np.ndarray:
         """(stances, components): the mean of the frames that Viterbi assigns to each stance."""
-        hmm = self._hmm()
-        for name in _HMM:
-            setattr(hmm, name, self.state[name])
-        path = hmm.predict(_motion(frames) @ self.state["motion"])
+        path = self._hmm(self.state).predict(_motion(frames) @ self.state["motion"])
         steps = (path - np.arange(self.stances)[:, None]) % self.stances
         steps = np.minimum(steps, self.stances - steps)
         members = steps == steps.min(1, keepdims=True)  # a stance that was skipped takes the nearest frames

@@ -22,7 +22,7 @@ def unwrapped(clip: Clip) -> np.ndarray:
 
 @dataclass
 class Unwrapping(ScoringMethod):
-    """A walk is a trajectory among the signal's principal components. Two are correlated at their best shift."""
+    """A walk is a trajectory among the signal's principal components. Two match by correlation."""
 
     learns = True
     components: int = 30

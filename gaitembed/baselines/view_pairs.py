@@ -56,7 +56,7 @@ class ViewPairMethod(ScoringMethod):
             if view not in fitted:
                 raise GaitError(
                     f"this method was fitted on the views {', '.join(sorted(fitted))}, and cannot match "
-                    f"{f'view {view}' if view else 'a walk without a view'}. Fit it on the views to be tested."
+                    f"{f'view {view}' if view else 'a walk without a view'}. Fit it on the tested views."
                 )
         first = np.array(probes) - self.state[f"mean {source}"]
         second = np.array(gallery) - self.state[f"mean {target}"]
