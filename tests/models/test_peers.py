@@ -75,7 +75,7 @@ def test_stored_halves_add_up_to_a_filter_over_the_pair():
     network, images = pair_network(64, "middle").eval(), torch.rand(2, 1, 64, 44)
     first, second = network.halves
     nn.init.normal_(second.weight, std=0.02)
-    pair = network.shared(images).flatten(0, 1)[None]
+    pair = network.shared(network.centre(images)).flatten(0, 1)[None]
     logits = network.classify(
         conv2d(pair, torch.cat([first.weight, second.weight], 1), first.bias).flatten(1)
     )

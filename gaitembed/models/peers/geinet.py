@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from gaitembed.models.peers.layers import ResponseNorm, channels_last, initialise, output_size
+from gaitembed.models.peers.layers import Centre, ResponseNorm, channels_last, initialise, output_size
 from gaitembed.models.peers.peer import Peer
 
 
@@ -14,16 +14,18 @@ class GEINet(Peer):
 
     def __init__(self, height: int, channels: int = 1, dropout: float = 0.5) -> None:
         super().__init__()
+        shape = channels, height, height * 11 // 16
+        self.centre = Centre(*shape)
         self.trunk = nn.Sequential(
             *(nn.Conv2d(channels, 18, 7), nn.ReLU(inplace=True), nn.MaxPool2d(2), ResponseNorm(18)),
             *(nn.Conv2d(18, 45, 5), nn.ReLU(inplace=True), nn.MaxPool2d(3, 2), ResponseNorm(45)),
         )
-        size = output_size(self.trunk, channels, height, height * 11 // 16)
+        size = output_size(self.trunk, *shape)
         self.project = nn.Sequential(nn.Flatten(), nn.Linear(size, 1024), nn.ReLU(), nn.Dropout(dropout))
         initialise(self)
 
     def forward(self, energy: Tensor) -> Tensor:
-        return self.project(self.trunk(channels_last(energy)))
+        return self.project(self.trunk(channels_last(self.centre(energy))))
 
     def distances(self, probes: Sequence[Tensor], gallery: Sequence[Tensor]) -> Tensor:
         return torch.cdist(torch.stack(list(probes)), torch.stack(list(gallery)))

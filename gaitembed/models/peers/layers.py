@@ -1,7 +1,23 @@
 """What the networks of 2016 and 2017 share."""
 
+import math
+
 import torch
 from torch import Tensor, nn
+
+
+class Centre(nn.Module):
+    """Takes away the mean image of the training walks, which would drown the differences between people.
+
+    It has no parameters. The large epsilon keeps pixels that hardly vary from being blown up.
+    """
+
+    def __init__(self, *shape: int) -> None:
+        super().__init__()
+        self.norm = nn.BatchNorm1d(math.prod(shape), eps=1 / 16, affine=False)
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.norm(images.flatten(1)).view(images.shape)
 
 
 class ResponseNorm(nn.Module):
@@ -24,7 +40,7 @@ def channels_last(images: Tensor) -> Tensor:
 
 
 def initialise(network: nn.Module) -> None:
-    """Keeps the activations' scale from layer to layer, since these networks have no batch norm."""
+    """Keeps the activations' scale from layer to layer, since these networks normalise only their input."""
     for layer in network.modules():
         if isinstance(layer, nn.Conv2d | nn.Linear):
             nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")

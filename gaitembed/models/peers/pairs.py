@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from gaitembed.models.peers.layers import ResponseNorm, channels_last, initialise, output_size
+from gaitembed.models.peers.layers import Centre, ResponseNorm, channels_last, initialise, output_size
 from gaitembed.models.peers.peer import Peer
 
 _WALKS_AT_ONCE = {"cpu": 32, "cuda": 1024}
@@ -21,6 +21,12 @@ _SLICE = 9
 class PairNet(Peer):
     aspect = 11 / 16
     """An image's width over its height."""
+
+    def __init__(self, height: int, channels: int) -> None:
+        super().__init__()
+        self.size = height, round(height * self.aspect)
+        self.kernel = 7 if height > 64 else 5  # three unpadded stages of 7 x 7 do not fit into 64 x 44
+        self.centre = Centre(channels, *self.size)
 
     @abstractmethod
     def compare(self, probes: Tensor, gallery: Tensor) -> Tensor:
@@ -50,21 +56,22 @@ class EarlyPair(PairNet):
     """
 
     def __init__(self, height: int, channels: int = 1, stride: int = 1) -> None:
-        super().__init__()
+        super().__init__(height, channels)
         self.channels = [1, 3] if channels == 4 else [channels]
-        self.streams = nn.ModuleList(self._stream(height, each, stride) for each in self.channels)
+        self.streams = nn.ModuleList(self._stream(each, stride) for each in self.channels)
 
-    def _stream(self, height: int, channels: int, stride: int) -> nn.Module:
-        kernel = _kernel(height)
+    def _stream(self, channels: int, stride: int) -> nn.Module:
+        kernel = self.kernel
         first, second = _stage(2 * channels, 16, kernel), _stage(16, 64, kernel)
         stages = nn.Sequential(first, second, nn.Conv2d(64, 256, kernel, stride), nn.Flatten())
-        size = output_size(stages, 2 * channels, height, round(height * self.aspect))
+        size = output_size(stages, 2 * channels, *self.size)
         initialise(stages)
         _as_subtraction(*first[0].weight.chunk(2, 1))
         return nn.Sequential(stages, _classifier(size))
 
     def forward(self, image: Tensor) -> Tensor:
-        device = image.device.type  # the dtype tells the loss in which precision to run `compare`
+        image, device = self.centre(image), image.device.type
+        # The dtype tells the loss in which precision to run `compare`.
         return image.to(torch.get_autocast_dtype(device)) if torch.is_autocast_enabled(device) else image
 
     def compare(self, probes: Tensor, gallery: Tensor) -> Tensor:
@@ -81,8 +88,8 @@ class LatePair(PairNet):
     """
 
     def __init__(self, height: int, channels: int = 1, stride: int = 1, top: bool = False) -> None:
-        super().__init__()
-        kernel, shape = _kernel(height), (channels, height, round(height * self.aspect))
+        super().__init__(height, channels)
+        kernel, shape = self.kernel, (channels, *self.size)
         self.shared = self._two_stages(channels, kernel)
         if top:
             self.shared.extend([nn.Conv2d(64, 256, kernel, stride), nn.ReLU(), nn.Flatten()])
@@ -100,7 +107,7 @@ class LatePair(PairNet):
         return nn.Sequential(_stage(channels, 16, kernel), _stage(16, 64, kernel))
 
     def forward(self, image: Tensor) -> Tensor:
-        features = self.shared(channels_last(image))
+        features = self.shared(channels_last(self.centre(image)))
         return torch.stack([half(features).flatten(1) for half in self.halves], 1)
 
     def compare(self, probes: Tensor, gallery: Tensor) -> Tensor:
@@ -145,11 +152,6 @@ class _Regroup(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         return channels_last(features.reshape(-1, self.channels, *features.shape[2:]))
-
-
-def _kernel(height: int) -> int:
-    """Three unpadded stages of 7 x 7 do not fit into 64 x 44."""
-    return 7 if height > 64 else 5
 
 
 def _stage(inputs: int, outputs: int, kernel: int) -> nn.Sequential:
