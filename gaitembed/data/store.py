@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
@@ -81,6 +82,9 @@ class Store:
         self.starts = self.lengths.cumsum() - self.lengths
         self.energy = self._map(files.energy, len(self.lengths))
         self.frames = self._map(files.frames, int(self.lengths.sum())) if self.lengths.any() else None
+        if self.frames is not None:
+            self._descriptor = os.open(files.frames, os.O_RDONLY)
+            weakref.finalize(self, os.close, self._descriptor)
 
     @classmethod
     def open(cls, path: str | os.PathLike[str]) -> "Store":
@@ -115,7 +119,7 @@ class Store:
             )
 
     def clip(self, walk: Walk, frames: bool = True) -> Clip:
-        """One of `table`'s walks, copied out of the map."""
+        """One of `table`'s walks, copied into memory."""
         row, paths = walk.row, self._columns[0]
         if row is None or row >= len(paths) or paths[row] != walk.path:
             raise GaitError(
@@ -124,7 +128,26 @@ class Store:
         clip = Clip(walk, np.array(self.energy[row]))
         if not frames or self.frames is None or not self.lengths[row]:
             return clip
-        return replace(clip, frames=np.array(self.frames[self.starts[row] :][: self.lengths[row]]))
+        return replace(clip, frames=self._read(self.starts[row], self.lengths[row]))
+
+    def take(self, index: np.ndarray, out: np.ndarray) -> None:
+        """Fills `out` with `frames[index]`, where each row of `index` lies within one walk."""
+        firsts, counts, size = index.min(1), np.ptp(index, axis=1) + 1, out[0, 0].size
+        if hasattr(os, "posix_fadvise"):  # the disk then works on all the walks at once
+            for first, count in zip(firsts, counts, strict=True):
+                os.posix_fadvise(self._descriptor, first * size, count * size, os.POSIX_FADV_WILLNEED)
+        for wanted, first, count, walk in zip(index, firsts, counts, out, strict=True):
+            self._read(first, count).take(wanted - first, 0, walk, "clip")  # the default mode copies twice
+
+    def _read(self, first: int, count: int) -> np.ndarray:
+        """Past the map, which reads far around each page, and counts what it has read as our memory."""
+        assert self.frames is not None
+        if not hasattr(os, "preadv"):
+            return np.array(self.frames[first : first + count])
+        frames = np.empty((count, *self.preprocessing.shape), np.uint8)
+        if os.preadv(self._descriptor, [frames.data], first * frames[0].size) < frames.size:
+            raise _damaged(self._header.journal(self.path).frames)
+        return frames
 
     def _map(self, path: Path, count: int) -> np.ndarray:
         height, width = self.preprocessing.shape

@@ -75,7 +75,7 @@ class Batches:
             self.frames = _place(store.frames, self.device)
 
     def stream(self, steps: range) -> Iterator[Batch]:
-        """One thread reads ahead. It shares the memory map, so memory does not grow with the data."""
+        """One thread reads a few batches ahead, so memory does not grow with the data."""
         with ThreadPoolExecutor(1) as reader:
             ahead = deque(reader.submit(self.at, step) for step in steps[:_BATCHES_AHEAD])
             for step in steps[_BATCHES_AHEAD:]:
@@ -96,7 +96,7 @@ class Batches:
             energy = self._gather(self.energy, self.energy_rows[drawn[self.own]])
         if self.frames is not None:
             times = self._draw_times(random, self.store.lengths[rows])
-            frames = self._gather(self.frames, (self.store.starts[rows, None] + times)[self.own])
+            frames = self._gather_frames(self.frames, (self.store.starts[rows, None] + times)[self.own])
         labels = _send(torch.from_numpy(people.repeat(self.walks)), self.device)
         return Batch(
             labels, energy, frames, Distortion(*(_send(part[self.own], self.device) for part in distortion))
@@ -121,6 +121,15 @@ class Batches:
         stretch = draw_times(self.augment, random, lengths, self.window + self.skip)
         kept = _shuffle(random, np.full_like(lengths, stretch.shape[1]), self.window)
         return np.take_along_axis(stretch, np.sort(kept), 1)
+
+    def _gather_frames(self, frames: Tensor, index: np.ndarray) -> Tensor:
+        if frames.is_cuda:
+            return self._gather(frames, index)
+        picked = torch.empty(
+            (*index.shape, *frames.shape[1:]), dtype=torch.uint8, pin_memory=self.device.type == "cuda"
+        )
+        self.store.take(index, picked.numpy())
+        return _send(picked, self.device)
 
     def _gather(self, images: Tensor, index: np.ndarray) -> Tensor:
         """Wherever `images` are, on the host or on the GPU, they are picked there."""

@@ -6,6 +6,7 @@ every mistake first and reports it once. The others only take their share of eac
 
 import atexit
 import os
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -108,6 +109,8 @@ def replicated(module: nn.Module, device: torch.device) -> nn.Module:
     """Starts from the first process's weights, and averages the gradients."""
     if process_count() == 1:
         return module
+    # They differ only along axes of length 1, as in a channels-last 1 x 1 kernel, which costs nothing.
+    warnings.filterwarnings("ignore", "Grad strides do not match bucket view strides")
     # A static graph allows parameters that no loss reaches, without a search for them at every step.
     devices = [device] if device.type == "cuda" else None
     return nn.parallel.DistributedDataParallel(module, devices, static_graph=True)

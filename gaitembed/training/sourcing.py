@@ -9,7 +9,7 @@ from filelock import FileLock
 from gaitembed.console import track
 from gaitembed.data.preprocessing import Preprocessing
 from gaitembed.data.sources import open_source
-from gaitembed.data.store import Store, prepare, store_of, write_store
+from gaitembed.data.store import Store, is_store, prepare, store_of, write_store
 from gaitembed.data.table import Table
 from gaitembed.errors import GaitError
 from gaitembed.simulation import Population, population_clips
@@ -18,7 +18,7 @@ from gaitembed.training.recipe import Recipe
 from gaitembed.training.settings import DataSettings
 
 
-def find_data(recipe: Recipe) -> Table | Population:
+def find_data(recipe: Recipe) -> Store | Table | Population:
     data = recipe.settings.data
     if data.simulate:
         return data.simulate
@@ -27,20 +27,25 @@ def find_data(recipe: Recipe) -> Table | Population:
     source = Path(data.source).expanduser()
     if not source.exists():
         raise GaitError(f"no data at {source}. {_how_to_get(data)}")
-    table = open_source(source)
+    store = (
+        Store.open(source) if is_store(source) else None
+    )  # kept, since a large table is slow to read again
+    table = store.table if store else open_source(source)
     if not table.subjects:
         raise GaitError(
             f"{source} does not say whose walks it holds. Arrange it as <person>/<walk>/<frames>, "
             "or list it in a manifest with a subject column."
         )
-    return table
+    return store or table
 
 
-def prepared(data: Table | Population, preprocessing: Preprocessing, stores: Path) -> Store:
+def prepared(data: Store | Table | Population, preprocessing: Preprocessing, stores: Path) -> Store:
     if isinstance(data, Table):
-        if store := store_of(data):
-            store.require(preprocessing)
-            return store
+        data = store_of(data) or data
+    if isinstance(data, Store):
+        data.require(preprocessing)
+        return data
+    if isinstance(data, Table):
         return prepare(
             data, stores / name_by_content(data.layout, data.root.resolve(), preprocessing), preprocessing
         )

@@ -9,7 +9,7 @@ from gaitembed.hardware import training_dtype
 from gaitembed.models import Model
 from gaitembed.training.batches import Batch
 from gaitembed.training.losses import Objective
-from gaitembed.training.processes import process_count, rank, replicated, whole_batch
+from gaitembed.training.processes import process_count, replicated, whole_batch
 from gaitembed.training.settings import TrainSettings
 from gaitembed.training.state import State
 
@@ -28,7 +28,8 @@ def stepper(state: State, train: TrainSettings) -> Callable[[Batch], tuple[Tenso
 
     def take_step(batch: Batch) -> tuple[Tensor, list[Tensor]]:
         step = state.progress.step
-        generator.manual_seed(hash((train.seed, step)) + rank())  # for dropout and random miners
+        # For dropout and random miners. It is the same in every process, so all compute the same loss.
+        generator.manual_seed(hash((train.seed, step)))
         for group in state.optimizer.param_groups:
             group["lr"] = learning_rate(train, step)
         losses, branches = forward(batch)

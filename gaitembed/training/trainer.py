@@ -106,7 +106,7 @@ def _train(recipe: Recipe, parents: Sequence[Model], run: Run, device: torch.dev
     with run.locked():
         run.require_same("recipe", summary, flatten(asdict(Settings())))
         store = prepared(data, model.preprocessing, Path(settings.data.store).expanduser())
-        simulated = not isinstance(data, Table)
+        simulated = settings.data.simulate is not None
         protocol = protocol_for(store.table, settings.data.protocol or ("all" if simulated else None))
         inputs = {
             "the fingerprint of the walks": store.fingerprint,
@@ -121,12 +121,9 @@ def _train(recipe: Recipe, parents: Sequence[Model], run: Run, device: torch.dev
             note(f"{run.folder} has finished already, so there is nothing to train.")
         else:
             networks = " + ".join(branch.backbone for branch in model.config.branches)
-            where = (
-                f"{model.device}, first of {process_count()} processes"
-                if process_count() > 1
-                else model.device
-            )
-            note(f"Model: {networks} ({model.preprocessing}). Data: {store.path}. Device: {where}.")
+            note(f"Model: {networks} ({model.preprocessing}). Data: {store.path}. Device: {model.device}.")
+            if process_count() > 1:
+                note(f"This is the first of {process_count()} processes.")
             if model.is_classical:
                 _fit_classical(model, store, protocol)
             else:

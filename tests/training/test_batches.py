@@ -1,3 +1,5 @@
+import os
+import shutil
 import tracemalloc
 from collections import Counter
 from dataclasses import fields, replace
@@ -9,6 +11,7 @@ import pytest
 import torch
 
 import gaitembed
+from gaitembed import GaitError
 from gaitembed.data.preprocessing import Preprocessing
 from gaitembed.data.store import Store, write_store
 from gaitembed.data.table import Clip, Walk
@@ -92,6 +95,23 @@ def test_the_store_is_never_copied_into_memory(tmp_path):
     tracemalloc.stop()
     assert count == 5 and peak < store.frames.nbytes / 10
     assert batches.frames.data_ptr() == store.frames.ctypes.data
+
+
+@pytest.mark.parametrize("lacking", [(), ("preadv", "posix_fadvise")])
+def test_frames_are_read_as_the_map_holds_them(store, monkeypatch, lacking):
+    for name in lacking:
+        monkeypatch.delattr(os, name, raising=False)
+    index = store.starts[[63, 0, 7], None] + [[store.lengths[63] - 1, 2, 2], [0, 1, 2], [9, 3, 5]]
+    out = np.zeros((3, 3, 64, 44), np.uint8)
+    store.take(index, out)
+    assert np.array_equal(out, store.frames[index])
+
+
+def test_a_store_that_is_cut_short_while_in_use_is_named(store_path):
+    store = Store.open(shutil.copytree(store_path, "copy"))
+    os.truncate(store.frames.filename, 100)
+    with pytest.raises(GaitError, match="cut short"):
+        batches_of(store, ["3d_cnn"]).at(0)
 
 
 def test_skipping_keeps_the_order_and_unordered_frames_come_from_anywhere(store):

@@ -86,7 +86,7 @@ def test_two_processes_take_the_steps_of_one(train_tiny, store_path, monkeypatch
     assert done.stdout.split() == [str(Path("two/model.safetensors"))], done.stderr
     for note in ("Stopped after step 1", "Resuming after step 1", "Step 3 of 3", "Error: a batch of 9 walks"):
         assert done.stderr.count(note) == 1, done.stderr
-    assert done.returncode and 'script.py", line' not in done.stderr
+    assert done.returncode and 'script.py", line' not in done.stderr and "UserWarning" not in done.stderr
 
     # After SGD's first step, its momentum is the gradient.
     one, two = (load_file(f"{out}/first.safetensors") for out in ("one", "two"))
