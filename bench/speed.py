@@ -1,111 +1,157 @@
-"""Times the simulator, `prepare` and embedding, through the command line and Python.
+"""Times each piece of work beside its baseline, on all cores, with peak memory. Run it on an idle machine.
 
-python bench/speed.py CASIA_A
+python bench/speed.py [CASIA_A]          # without the data set, on simulated walks in its layout
+python bench/speed.py --only searching   # prints that part, and writes nothing
+
+The first run embeds 104,000 walks, and leaves 10 GB under runs/ for the next.
 """
 
 import argparse
-import subprocess
-import sys
+import os
 import tempfile
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections import defaultdict
+from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
-from time import perf_counter
 
-import cv2
-import torch
-from common import write
+import search
+import walks
+from common import Row, show, write
+from costs import Cost, afresh, cost_of_python
 from joblib import cpu_count
-from torch import nn
 
 import gaitembed
-from gaitembed.data.reader import read_clips
 from gaitembed.data.sources import open_source
-from gaitembed.data.store import prepare
-from gaitembed.data.table import Clip
-from gaitembed.models.backbones import Residual, convolution
-from gaitembed.simulation import Population, population_clips
+
+Rows = Iterator[tuple[str, Row]]
+"""Each with the name of its file of results."""
+
+GAITEMBED = "-m", "gaitembed"
+SAME_TOP_MATCH = 99  # percent
+MOST_SCORING_MB = 4000
 
 
-def best_of_three(work: Callable[[], object]) -> float:
-    def once() -> float:
-        start = perf_counter()
-        work()
-        return perf_counter() - start
+def beside(
+    work: str, ours: Cost, baseline: str, theirs: Cost, target: float, measure: str, sound: bool = True
+) -> tuple[str, Row]:
+    """The target is met only if the work is also `sound`."""
+    ratio, more = ours.seconds / theirs.seconds, ours.seconds - theirs.seconds
+    value = {"times as long": ratio, "times quicker": 1 / ratio, "seconds more": more}[measure]
+    return "speed", {
+        "work": work,
+        "seconds": f"{ours.seconds:.4g}",
+        "peak_mb": ours.peak_mb,
+        "baseline": baseline,
+        "baseline_seconds": f"{theirs.seconds:.4g}",
+        "baseline_peak_mb": theirs.peak_mb,
+        "measure": measure,
+        "value": f"{value:.2f}",
+        "target": f"{target:g}",
+        "met": sound and (value >= target if measure == "times quicker" else value <= target),
+        "cores": cpu_count(),
+    }
 
-    return min(once() for _ in range(3))
+
+def commands(*each: tuple[object, ...]) -> list[Cost]:
+    """The quickest of five runs, taken in turns. A command that ends in --out gets a new path each time."""
+    with tempfile.TemporaryDirectory() as folder:
+        paths = (Path(folder, str(number)) for number in count())
+        rounds = [
+            [cost_of_python(*words, *[next(paths)] * (words[-1] == "--out")) for words in each]
+            for _ in range(5)
+        ]
+    return [min(costs) for costs in zip(*rounds, strict=True)]
 
 
-def python(*arguments: object) -> None:
-    subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True)
+def preparing(source: Path) -> Rows:
+    ours, floor = afresh(walks.prepared, source), afresh(walks.decoded, source)
+    yield beside("`prepare` in Python", ours, "bare PNG decoding", floor, 1.8, "times as long")
+    ours, floor = commands(
+        (*GAITEMBED, "prepare", source, "--out"), ("-c", walks.DECODING, source, cpu_count())
+    )
+    yield beside("`gaitembed prepare`", ours, "the same, as a script", floor, 1.8, "times as long")
 
 
-def decode_only(folders: list[list[str]]) -> None:
-    with ThreadPoolExecutor(cpu_count()) as pool:
-        list(
-            pool.map(lambda files: [cv2.imread(file, cv2.IMREAD_GRAYSCALE).shape for file in files], folders)
+def embedding(source: Path) -> Rows:
+    ours, theirs = afresh(walks.embedded, source), afresh(walks.embedded_by_gaitbase, source)
+    yield beside("Embedding, for each frame", ours, "GaitBase", theirs, 25, "times quicker")
+    for work in (walks.embedded_from_files, walks.indexed, walks.simulated):
+        cost = afresh(work, source)
+        rate = round(1 / cost.seconds)
+        yield "speed_frames", {"work": work.__name__, "frames_a_second": rate, "peak_mb": cost.peak_mb}
+
+
+def searching(source: Path) -> Rows:
+    from million import million
+
+    made = million()
+    ours, flat = (
+        afresh(way, made.path, made.members, made.strangers)
+        for way in (search.through_gallery, search.through_flat)
+    )
+    same = [100 * float((one == other).mean()) for one, other in zip(ours.top, flat.top, strict=True)]
+    for people, top, share in zip(("enrolled", "strangers"), ours.top, same, strict=True):
+        yield "speed_top_match", {"people": people, "queries": len(top), "same": share, "model": made.model}
+    sound, batch = min(same) >= SAME_TOP_MATCH, f"a batch of {len(made.members):,}"
+    yield beside(
+        "Search of a million, one query", ours.one, "FAISS flat", flat.one, 100, "times quicker", sound
+    )
+    yield beside(f"The same, {batch}", ours.batch, "FAISS flat", flat.batch, 20, "times quicker", sound)
+    walk = open_source(source).walks[0].path
+    torch, one_off = commands(("-c", "import torch"), (*GAITEMBED, "search", made.path, walk))
+    yield beside("`gaitembed search` of the million", one_off, "importing torch", torch, 1.5, "seconds more")
+
+
+def scoring(source: Path) -> Rows:
+    from scoring import bare_products, whole_protocol
+
+    ours, floor = afresh(whole_protocol), afresh(bare_products)
+    fits = ours.peak_mb < MOST_SCORING_MB
+    yield beside("Scoring OU-MVLP's protocol", ours, "its matrix products", floor, 4, "times as long", fits)
+
+
+def starting(source: Path) -> Rows:
+    with tempfile.TemporaryDirectory() as folder, gaitembed.Gallery(Path(folder, "gallery")) as gallery:
+        gallery.add(source)
+        walk = open_source(source).walks[0].path
+        torch, usage, one_off = commands(
+            ("-c", "import torch"), (*GAITEMBED, "--help"), (*GAITEMBED, "search", gallery.path, walk)
         )
+        work = f"`gaitembed search` of {gallery.counts()[0]} walks"
+    yield beside(work, one_off, "importing torch", torch, 1.5, "seconds more")
+    yield beside("`gaitembed --help`", usage, "importing torch", torch, 5, "times quicker")
 
 
-def gaitbase_trunk() -> nn.Module:
-    """The per-frame part of GaitBase, with random weights. Its head would only add to the time."""
-    stages = [Residual(*stage) for stage in ((64, 64, 1), (64, 128, 2), (128, 256, 2), (256, 512, 1))]
-    trunk = nn.Sequential(convolution(1, 64), nn.ReLU(), *stages).eval()
-    assert sum(parameter.numel() for parameter in trunk.parameters()) == 4_896_960  # as its layers add up
-    return trunk
+def use_the_whole_processor() -> None:
+    """For the processes that are timed, ours and the baselines alike."""
+    from torch.backends.cpu import get_cpu_capability
 
-
-@torch.no_grad()
-def one_at_a_time(trunk: nn.Module, clips: list[Clip]) -> None:
-    """As OpenGait tests."""
-    for clip in clips:
-        trunk(torch.from_numpy(clip.frames)[:, None] / 255).amax(0)
+    os.environ["OMP_NUM_THREADS"] = str(cpu_count())
+    if get_cpu_capability() == "AVX512":  # FAISS's OpenBLAS knows no recent CPU, and picks slow kernels
+        os.environ["OPENBLAS_CORETYPE"] = "SkylakeX"
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("casia_a", type=Path)
-    source = parser.parse_args().casia_a
-    model, table, population = gaitembed.load(device="cpu"), open_source(source), Population(people=128)
-    folders = [[str(file) for file in Path(walk.path).glob("*.png")] for walk in table.walks]
-    clips, frames = list(read_clips(table, model.preprocessing)), sum(map(len, folders))
-    trunk, few = gaitbase_trunk(), clips[::30]
+    from gaitembed.simulation.datasets import synthesize
 
+    parts = {part.__name__: part for part in (preparing, embedding, scoring, searching, starting)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("casia_a", type=Path, nargs="?")
+    parser.add_argument("--only", choices=parts)
+    options = parser.parse_args()
+    use_the_whole_processor()
+    results = defaultdict(list)
     with tempfile.TemporaryDirectory() as folder:
-        paths = (Path(folder, str(number)) for number in count())
-        gallery, one_walk = next(paths), table.walks[0].path
-        gaitembed.Gallery(gallery).add(table)
-        jobs = {
-            "simulate and align": (
-                population.people * population.walks * population.frames,
-                lambda: sum(1 for _ in population_clips(population, model.preprocessing)),
-            ),
-            "bare PNG decoding": (frames, lambda: decode_only(folders)),
-            "prepare": (frames, lambda: prepare(table, next(paths), model.preprocessing)),
-            "embed aligned walks": (frames, lambda: model.embed_clips(clips)),
-            "GaitBase trunk": (sum(len(clip.frames) for clip in few), lambda: one_at_a_time(trunk, few)),
-            "embed from PNG": (frames, lambda: model.embed(source)),
-            "gaitembed prepare": (
-                frames,
-                lambda: python("-m", "gaitembed", "prepare", source, "--out", next(paths)),
-            ),
-            "gaitembed index": (
-                frames,
-                lambda: python("-m", "gaitembed", "index", source, "--out", next(paths)),
-            ),
-            "gaitembed search": (0, lambda: python("-m", "gaitembed", "search", gallery, one_walk)),
-            "gaitembed --help": (0, lambda: python("-m", "gaitembed", "--help")),
-            "import torch": (0, lambda: python("-c", "import torch")),
-        }
-        rows = []
-        for name, (size, work) in jobs.items():
-            seconds = best_of_three(work)
-            rate = round(size / seconds) or ""
-            rows.append(
-                {"work": name, "cores": cpu_count(), "seconds": f"{seconds:.2f}", "frames_a_second": rate}
-            )
-    write("speed", rows)
+        if not (source := options.casia_a):
+            synthesize(source := Path(folder, "simulated"), 10, "casia-a", frames=80)
+        for part in [parts[options.only]] if options.only else parts.values():
+            for name, row in part(source):
+                results[name].append(row)
+    for name, rows in results.items():
+        if options.only:
+            show(rows)
+        else:
+            write(name, rows)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,45 @@
+"""What bench/speed.py measured."""
+
+from tables import Table, read
+
+FRAMES = {
+    "embedded_from_files": "`model.embed`, from the PNG files",
+    "indexed": "`Gallery.add`, from the PNG files",
+    "simulated": "Simulating and aligning 128 people",
+}
+PEOPLE = {"enrolled": "Other walks of enrolled people", "strangers": "Walks of people who are not enrolled"}
+
+
+def cpu_speed() -> Table:
+    header = ["Work", "Time", "Peak memory", "Baseline", "Its time", "Its memory", "Result", "Target"]
+    return header, [
+        [
+            row["work"],
+            _duration(float(row["seconds"])),
+            f"{int(row['peak_mb']):,} MB",
+            row["baseline"],
+            _duration(float(row["baseline_seconds"])),
+            f"{int(row['baseline_peak_mb']):,} MB",
+            f"{float(row['value']):.3g} {row['measure']}",
+            f"{row['target']}, {'met' if row['met'] == 'True' else '**missed**'}",
+        ]
+        for row in read("speed")
+    ]
+
+
+def cpu_frame_rates() -> Table:
+    return ["Work", "Frames a second", "Peak memory"], [
+        [FRAMES[row["work"]], f"{int(row['frames_a_second']):,}", f"{int(row['peak_mb']):,} MB"]
+        for row in read("speed_frames")
+    ]
+
+
+def same_top_match() -> Table:
+    return ["Queries", "How many", "The same top match as FAISS flat", "Embedded by the model"], [
+        [PEOPLE[row["people"]], f"{int(row['queries']):,}", f"{row['same']}%", f"`{row['model']}`"]
+        for row in read("speed_top_match")
+    ]
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds:.2f} s" if seconds >= 1 else f"{1000 * seconds:.3g} ms"
