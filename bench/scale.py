@@ -128,13 +128,21 @@ def training_rows(folder: Path, sizes: list[int]) -> Iterator[Row]:
         shutil.rmtree(store.path)
 
 
+def copied(source: Path, out: Path, people: int, copies: int) -> Path:
+    """The same people under further numbers. Each copy lacks another frame, so no walk is there twice."""
+    for walk, copy in product(list(source.glob("Silhouette_*/*")), range(copies)):
+        folder = out / walk.parent.name / f"{int(walk.name) + copy * people:05d}"
+        folder.mkdir(parents=True)
+        frames = sorted(walk.iterdir())
+        del frames[copy + 1]
+        for frame in frames:
+            os.link(frame, folder / frame.name)
+    return out
+
+
 def command_rows(folder: Path, people: int) -> Iterator[Row]:
-    """The larger data set holds the same simulated people ten times, under other numbers."""
-    usual, larger = folder / "usual", folder / "larger"
-    synthesize(usual, people, "oumvlp", frames=24)
-    for walk, copy in product(list(usual.glob("Silhouette_*/*")), range(10)):
-        number = int(walk.name) + copy * people
-        shutil.copytree(walk, larger / walk.parent.name / f"{number:05d}", copy_function=os.link)
+    synthesize(folder / "people", people, "oumvlp", frames=25)
+    usual, larger = (copied(folder / "people", folder / f"times-{n}", people, n) for n in (1, 10))
     measured(folder, "prepare", usual, "--out", "warm")  # compiles what is compiled once
     for work, source in product(("prepare", "prepare again", "index", "eval"), (usual, larger)):
         command = work.split()[0]
