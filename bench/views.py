@@ -20,13 +20,19 @@ GAITBASE = "gaitbase" if ON_GPU else "gaitbase_quarter"
 OURS = tuple(BACKBONES)
 # Cross-view rank-1 on the real data, a probe with no mate counting as a miss.
 PUBLISHED = {"oumvlp": {"geinet": 35.8, "gaitbase": 90.8}}
-# The published batches would get a handful of steps. These settings were chosen on validation people.
-_SMALL_BATCH = ("batch.people=32", "batch.walks=4")
+# The published batches would get a handful of steps. In such small ones, these optimisers beat SGD
+# on the validation people.
 ON_A_CPU = {
-    "geinet": ("batch.people=32", "batch.walks=2"),
-    "takemura_2in": _SMALL_BATCH,
-    "takemura_3in": _SMALL_BATCH,
-    "gaitbase": ("model.networks.gaitbase.width=16", "model.window=8", "batch.people=8", "batch.walks=2"),
+    "geinet": (
+        *("batch.people=32", "batch.walks=2"),
+        *("train.optimizer=adamw", "train.learning_rate=5e-4", "train.warmup=0.05"),
+    ),
+    "takemura_2in": ("batch.walks=4",),
+    "takemura_3in": ("batch.walks=4",),
+    "gaitbase": (
+        *("model.networks.gaitbase.width=16", "model.window=8", "batch.people=8", "batch.walks=2"),
+        *("train.optimizer=muon", "train.learning_rate=3e-3", "train.warmup=0.05"),
+    ),
 }
 
 

@@ -24,7 +24,7 @@ Build = TypeVar("Build", bound=Callable[..., nn.Module])
 
 
 def _classes(module: ModuleType) -> dict[str, Callable[..., nn.Module]]:
-    members = inspect.getmembers(module, inspect.isclass)
+    members: list[tuple[str, Any]] = inspect.getmembers(module, inspect.isclass)
     return {name: each for name, each in members if each.__module__.startswith(module.__name__)}
 
 

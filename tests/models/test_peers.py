@@ -37,7 +37,7 @@ def test_published_parameter_counts():
         assert parameters(DeepGaitV2(64, depth=4).trunk) == 11_098_816
         assert parameters(GEINet(128)) // 100_000 == 232
         assert parameters(SquarePair(126)) == 1_080_690
-        assert pair_network(128, "middle", stride=5)(torch.zeros(1, 1, 128, 88)).shape == (1, 2, 3_840)
+        assert pair_network(128, "middle", stride=5)(torch.zeros(3, 1, 128, 88)).shape == (3, 2, 3_840)
 
 
 def test_response_norm_is_torchs():

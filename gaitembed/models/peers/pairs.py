@@ -66,7 +66,7 @@ class EarlyPair(PairNet):
         stages = nn.Sequential(first, second, nn.Conv2d(64, 256, kernel, stride), nn.Flatten())
         size = output_size(stages, 2 * channels, *self.size)
         initialise(stages)
-        _as_subtraction(*first[0].weight.chunk(2, 1))
+        _as_subtraction(*first.get_parameter("0.weight").chunk(2, 1))
         return nn.Sequential(stages, _classifier(size))
 
     def forward(self, image: Tensor) -> Tensor:
