@@ -27,7 +27,8 @@ def _trace(frame: np.ndarray, samples: int) -> np.ndarray:
         for piece in pieces[1:]:
             middle = piece.mean()
             nearest = pieces[0][abs(pieces[0] - middle).argmin()]
-            cv2.line(mask, *((round(end.real), round(end.imag)) for end in (middle, nearest)), (1,), 3)
+            start, end = ((round(point.real), round(point.imag)) for point in (middle, nearest))
+            cv2.line(mask, start, end, 1, 3)
         pieces = _pieces(mask)
     points = pieces[0]
     crown = np.flatnonzero(points.imag == points.imag.min())

@@ -43,7 +43,7 @@ class Svr(ViewPairMethod):
     def relate(self, views: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         solver = {"loss": "squared_epsilon_insensitive", "dual": False, "tol": 0.01, "fit_intercept": False}
         machine = extra("sklearn.svm").LinearSVR(epsilon=self.tolerance, C=self.penalty, **solver)
-        learned = {}
+        learned: dict[str, np.ndarray] = {}
         for source, target in permutations(views, 2):
             given, wanted = views[source], views[target]
             inputs = np.argsort(-abs(unit(wanted.T) @ unit(given.T).T))[:, : self.inputs]

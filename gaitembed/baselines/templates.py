@@ -43,7 +43,7 @@ def pixels_of(name: str, clip: Clip) -> np.ndarray:
 
 def entropy(p: np.ndarray) -> np.ndarray:
     """Bits in a pixel that is on with probability p."""
-    return -sum(q * np.log2(np.maximum(q, 1e-12)) for q in (p, 1 - p))
+    return -np.sum([q * np.log2(np.maximum(q, 1e-12)) for q in (p, 1 - p)], axis=0)
 
 
 def flow_image(frames: np.ndarray) -> np.ndarray:
