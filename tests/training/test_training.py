@@ -217,7 +217,7 @@ def test_a_classical_method_is_fitted_to_the_whole_training_half(store, monkeypa
     Path("fitted.toml").write_text("[model.networks.pca]")
     fit = Model.fit
     monkeypatch.setattr(Model, "fit", lambda self, clips: fit(self, met.extend(clips) or met))
-    run = train("fitted.toml", store.path)
+    run = train("fitted.toml", store.path, overrides=["train.steps=20"])
     half = protocol_for(store.table).split(store.table).train
     assert [clip.walk for clip in met] == [walk for walk in store.table.walks if walk.subject in half]
     assert set(load(run.model).config.trained_on[0].subjects) == half and not run.metrics.exists()
