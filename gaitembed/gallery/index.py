@@ -4,7 +4,7 @@ faiss is imported where it is used: on macOS, its OpenMP runtime and torch's can
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -15,8 +15,11 @@ LARGEST_EXACT = 20_000
 
 _REDUCED_DIMENSIONS = 128
 _CODE_BITS = 4  # what fast-scan needs: a table of 16 distances fits one SIMD register
-_TRAINING_WALKS_PER_LIST = 48
-_CODES_SCANNED = 150_000  # for one query, whatever the gallery's size
+_MOST_WITH_LONG_CODES = 6_000_000  # those of twice as many walks just fit SQLite's largest value, 1 GB
+_TRAINING_WALKS_PER_LIST = 40
+_CODES_SCANNED, _LISTS_SCANNED = 60_000, 120  # at least, for one query
+_ERRORS_IN_DOUBT = 3
+_ERROR_QUERIES, _ERROR_NEIGHBOURS = 256, 8
 _LARGEST_GPU_SHORTLIST = 2048
 _CHUNK = 16_384
 
@@ -24,6 +27,7 @@ _CHUNK = 16_384
 class ExactIndex:
     depth = 8
     """Walks to measure again, since FAISS's squared distances lose precision near zero."""
+    doubt = 0.0
 
     def __init__(self, store: Store, rows: Rows, on_gpu: bool = False) -> None:
         import faiss
@@ -34,13 +38,13 @@ class ExactIndex:
             self._flat.add(store.vectors(ids))
         self._gpu = faiss.index_cpu_to_all_gpus(self._flat) if on_gpu else None
 
-    def shortlist(self, queries: np.ndarray, length: int) -> np.ndarray:
-        """(queries, length) positions in `rows`, nearest first."""
+    def shortlist(self, queries: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
+        """(queries, length) squared distances and positions in `rows`, nearest first."""
         index = self._gpu if self._gpu and length <= _LARGEST_GPU_SHORTLIST else self._flat
-        return index.search(queries, length)[1]
+        return index.search(queries, length)
 
     def vectors(self, positions: np.ndarray) -> np.ndarray:
-        return np.array([self._flat.reconstruct(position) for position in positions.tolist()])
+        return self._flat.reconstruct_batch(positions)
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,8 @@ class Codes:
     people: np.ndarray
     codes: np.ndarray
     """(walks, bytes): the list's number, then the quantised vector."""
+    error: np.ndarray = field(default_factory=lambda: np.array([0.04]))  # where a file lacks it
+    """The standard deviation of the codes' squared distances about the true ones, among near walks."""
 
     @classmethod
     def train(cls, store: Store) -> "Codes":
@@ -67,15 +73,17 @@ class Codes:
         import faiss
 
         ids = store.rows().ids
-        lists = max(1, min(round(len(ids) ** 0.5), len(ids) // _TRAINING_WALKS_PER_LIST))
+        lists = max(1, min(round(2 * len(ids) ** 0.5), len(ids) // _TRAINING_WALKS_PER_LIST))
         count = min(len(ids), lists * _TRAINING_WALKS_PER_LIST)
         sample = store.vectors(np.sort(np.random.default_rng(0).choice(ids, count, replace=False)))
         projection = _principal_axes(sample)
-        index = _untrained_index(lists, projection.shape[1])
+        parts = _REDUCED_DIMENSIONS // (1 if len(ids) <= _MOST_WITH_LONG_CODES else 2)
+        index = _untrained_index(lists, _REDUCED_DIMENSIONS, parts)
         index.train(sample @ projection)
         centroids, codebook = index.quantizer.reconstruct_n(), faiss.vector_to_array(index.pq.centroids)
         no_codes = np.empty((0, index.sa_code_size()), np.uint8)
-        return cls(projection, centroids, codebook, np.array([len(ids)]), ids[:0], ids[:0], no_codes)
+        error = np.array([_error(index, sample, projection)])
+        return cls(projection, centroids, codebook, np.array([len(ids)]), ids[:0], ids[:0], no_codes, error)
 
     def with_new_walks(self, store: Store) -> "Codes":
         new = store.rows(after=int(self.ids.max(initial=0)))
@@ -103,7 +111,9 @@ class Codes:
     def _empty_index(self) -> Any:
         import faiss
 
-        index = _untrained_index(*self.centroids.shape)
+        lists, dimensions = self.centroids.shape
+        is_long = 8 * self.codes.shape[1] >= _CODE_BITS * dimensions
+        index = _untrained_index(lists, dimensions, dimensions if is_long else dimensions // 2)
         index.quantizer.add(self.centroids)
         faiss.copy_array_to_vector(self.codebook.reshape(index.pq.centroids.size()), index.pq.centroids)
         index.is_trained = True
@@ -111,23 +121,25 @@ class Codes:
 
 
 class ApproximateIndex:
-    depth = 32
+    depth = 20
     """Walks to measure exactly, since the codes give only a rough order."""
 
     def __init__(self, store: Store, codes: Codes) -> None:
         self.rows = Rows(codes.ids, codes.people)
+        self.doubt = _ERRORS_IN_DOUBT * float(codes.error[0])
+        """A walk that seems this much further than the nearest may still be nearer."""
         self._store = store
         self._projection = codes.projection
         self._index = codes.fast_scan_index()
 
-    def shortlist(self, queries: np.ndarray, length: int) -> np.ndarray:
-        """(queries, length) positions in `rows`, roughly nearest first, padded with -1.
+    def shortlist(self, queries: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
+        """(queries, length) rough squared distances and positions in `rows`, padded with -1.
 
         A longer list looks into more inverted lists, and the longest into all.
         """
         share = min(1, (_CODES_SCANNED + 8 * length) / len(self.rows.ids))
-        self._index.nprobe = math.ceil(share * self._index.nlist)
-        return self._index.search(queries @ self._projection, length)[1]
+        self._index.nprobe = min(max(math.ceil(share * self._index.nlist), _LISTS_SCANNED), self._index.nlist)
+        return self._index.search(queries @ self._projection, length)
 
     def vectors(self, positions: np.ndarray) -> np.ndarray:
         return self._store.vectors(self.rows.ids[positions])
@@ -142,10 +154,10 @@ def faiss_has_gpu() -> bool:
     return faiss.get_num_gpus() > 0
 
 
-def _untrained_index(lists: int, dimensions: int) -> Any:
+def _untrained_index(lists: int, dimensions: int, parts: int) -> Any:
     import faiss
 
-    index = faiss.IndexIVFPQ(faiss.IndexFlatL2(dimensions), dimensions, lists, dimensions // 2, _CODE_BITS)
+    index = faiss.IndexIVFPQ(faiss.IndexFlatL2(dimensions), dimensions, lists, parts, _CODE_BITS)
     index.by_residual = False
     return index
 
@@ -156,6 +168,16 @@ def _principal_axes(sample: np.ndarray) -> np.ndarray:
     axes = np.linalg.eigh(centred.T @ centred)[1][:, -_REDUCED_DIMENSIONS:]
     rotation = np.linalg.qr(np.random.default_rng(0).normal(size=(_REDUCED_DIMENSIONS,) * 2))[0]
     return (axes @ rotation[: axes.shape[1]]).astype(np.float32)
+
+
+def _error(index: Any, sample: np.ndarray, projection: np.ndarray) -> float:
+    import faiss
+
+    queries, others = np.split(sample, [min(_ERROR_QUERIES, len(sample) // 2)])
+    near = faiss.knn(queries, others, min(_ERROR_NEIGHBOURS, len(others)))
+    coded = index.sa_decode(index.sa_encode(others[near[1].ravel()] @ projection))
+    differences = coded.reshape(*near[1].shape, -1) - (queries @ projection)[:, None]
+    return float(np.std(np.vecdot(differences, differences) - near[0]))
 
 
 def _chunks(ids: np.ndarray) -> list[np.ndarray]:

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from gaitembed import GaitError, Gallery
 from gaitembed.gallery import index
 from gaitembed.gallery.database import Database
+from gaitembed.gallery.store import Store
 
 NAMES = st.sampled_from("abcdefghij")
 STEPS = st.lists(
@@ -127,6 +128,7 @@ def test_an_open_gallery_sees_what_another_has_changed(gallery, crowd):
 def test_scanning_a_part_of_the_codes_finds_the_top_match_and_k_people(gallery, crowd, monkeypatch):
     monkeypatch.setattr(index, "LARGEST_EXACT", 1400)
     monkeypatch.setattr(index, "_CODES_SCANNED", 1)
+    monkeypatch.setattr(index, "_LISTS_SCANNED", 1)
     enrolled = {str(name): crowd.walks(name, 250) for name in range(6)}
     for name, images in enrolled.items():
         gallery.add(images, name)
@@ -134,3 +136,37 @@ def test_scanning_a_part_of_the_codes_finds_the_top_match_and_k_people(gallery, 
     for query, result in zip(queries, gallery.search(queries, k=6), strict=True):
         assert result.matches[0].subject == brute_force(crowd, enrolled, query)[0][0]
         assert {match.subject for match in result.matches} == set(enrolled)
+
+
+def test_walks_that_the_codes_cannot_tell_apart_are_all_measured(gallery, crowd, index_kind):
+    enrolled = {name: crowd.walks(name, 2) for name in range(20)}
+    (original,) = crowd.walks("twin")
+    for name in range(20, 60):
+        (twin,) = enrolled[name] = crowd.walks("twin")
+        twin[0] = original[0]
+        twin[0, name - 20] += 1
+    for name, images in enrolled.items():
+        gallery.add(images, str(name))
+    queries = crowd.walks("twin", 10)
+    for query, result in zip(queries, gallery.search(queries, k=1), strict=True):
+        nearest = brute_force(crowd, enrolled, query)[0][1]
+        assert result.matches[0].distance == pytest.approx(nearest, abs=1e-6)
+
+
+def test_short_codes_of_no_known_error_are_searched_and_added_to(gallery, crowd, monkeypatch):
+    """As earlier releases left them."""
+    monkeypatch.setattr(index, "LARGEST_EXACT", 16)
+    with monkeypatch.context() as earlier:
+        earlier.setattr(index, "_MOST_WITH_LONG_CODES", 0)
+        for name in "abcd":
+            gallery.add(crowd.walks(name, 5), name)
+    with Database(gallery.path).writing() as connection:
+        store = Store(connection)
+        arrays = store.cached("codes-1")
+        del arrays["error"]
+        store.clear_cache()
+        store.cache("codes-1", arrays)
+    assert arrays["codes"].shape == (20, 32)
+    gallery.add(crowd.walks("e", 5), "e")
+    results = gallery.search([crowd.walks(name)[0] for name in "abcde"], k=1)
+    assert [result.matches[0].subject for result in results] == list("abcde")

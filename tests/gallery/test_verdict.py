@@ -2,6 +2,7 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 import cv2
+import faiss
 import numpy as np
 import pytest
 
@@ -22,8 +23,9 @@ def threshold_of(vectors, people, rate=0.05):
     index = SimpleNamespace(
         rows=Rows(np.arange(len(people)), people),
         depth=1,
+        doubt=0,
         vectors=vectors.__getitem__,
-        shortlist=lambda queries, length: distances(queries, vectors).argsort()[:, :length],
+        shortlist=lambda queries, length: faiss.knn(queries, vectors, length),
     )
     return Calibration.measure(index, []).threshold(rate)
 
