@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: install test lint demo bundled
+.PHONY: install test lint demo bundled bench-views bench-ablation bench-baselines bench-speed bench-scale bench-gpu
 
 install: $(READY)
 
@@ -32,3 +32,21 @@ demo: $(READY)
 bundled: $(READY)
 	$(BIN)/gaitembed train recipes/bundled.toml
 	install -m 644 runs/bundled/model.safetensors gaitembed/models/bundled.safetensors
+
+# DATA is OU-MVLP or OULP for the first two, and CASIA-A for the next two. Without it, people are simulated.
+bench-views bench-ablation: bench-%: $(READY)
+	$(BIN)/python bench/$*.py $(if $(DATA),--data "$(DATA)")
+	$(BIN)/python bench/publish.py
+
+bench-baselines bench-speed: bench-%: $(READY)
+	$(BIN)/python bench/$*.py $(if $(DATA),"$(DATA)")
+	$(BIN)/python bench/publish.py
+
+bench-scale: $(READY)
+	$(BIN)/python bench/scale.py
+	$(BIN)/python bench/publish.py
+
+bench-gpu: $(READY)
+	$(BIN)/pytest -q tests/gpu
+	$(BIN)/python bench/gpu.py
+	$(BIN)/python bench/publish.py

@@ -1,15 +1,15 @@
 """Every classical method, the pair networks and ours: rank-1 by view difference, and the time to search.
 
-python bench/baselines.py CASIA_A [--only NAME...] [--budget SECONDS] [--again]
+python bench/baselines.py [CASIA_A] [--only NAME...] [--budget SECONDS] [--again]
 
-Finished rows are kept under runs/bench/baselines/, and the table holds every method that has one.
+Without CASIA-A, only simulated people are tested. Finished rows are kept under runs/bench/baselines/,
+and the table holds every method that has one.
 """
 
 import argparse
 import json
 import shutil
 import time
-from contextlib import suppress
 from functools import cache, partial
 from itertools import chain, product
 from pathlib import Path
@@ -19,21 +19,20 @@ import faiss
 import numpy as np
 import torch
 from common import Row, load, write
-from contest import Entrant, ours, train_for
+from contest import Entrant, kept_store, ours, train_for
 from tables.baselines import CLASSICAL, NETWORKS
 from threadpoolctl import threadpool_limits
 
 import gaitembed
 from gaitembed.baselines import METHODS
-from gaitembed.console import note, track
+from gaitembed.console import note
 from gaitembed.data.alignment import align
 from gaitembed.data.preprocessing import Preprocessing
 from gaitembed.data.sources import open_source
-from gaitembed.data.store import Store, prepare, write_store
+from gaitembed.data.store import Store, prepare
 from gaitembed.data.table import Clip, Walk
 from gaitembed.files import atomic_write
 from gaitembed.models import Model
-from gaitembed.parallel import parallel_map
 from gaitembed.simulation import walk_masks
 from gaitembed.training.runs import RUNS
 
@@ -57,12 +56,9 @@ SAME_FRAMES = ("preprocessing.alignment=robust", "preprocessing.height=64")
 @cache
 def simulated(data: str) -> Store:
     """The people to fit on, in the views of `data`. The simulated test people are in there too."""
-    people = range(TRAINING_PEOPLE + (TEST_PEOPLE if data == "simulated" else 0))
-    path = RUNS / "stores" / f"baselines-{PROTOCOLS[data]}-{len(people)}"
-    with suppress(gaitembed.GaitError):  # absent or unfinished
-        return Store.open(path)
-    clips = track(parallel_map(partial(walks_of, data), people), "Simulating", len(people))
-    return write_store(chain.from_iterable(clips), path, Preprocessing(), "simulated")
+    people = TRAINING_PEOPLE + (TEST_PEOPLE if data == "simulated" else 0)
+    name = f"baselines-{PROTOCOLS[data]}-{people}"
+    return kept_store(name, partial(walks_of, data), people, Preprocessing())
 
 
 def walks_of(data: str, person: int) -> list[Clip]:
@@ -147,14 +143,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     names, groups = [*CLASSICAL, *NETWORKS], {"classical": CLASSICAL, "networks": NETWORKS}
     choices = [*groups, *names]
-    parser.add_argument("casia_a", type=Path, help="The folder of CASIA-A's silhouettes.")
+    parser.add_argument("casia_a", type=Path, nargs="?", help="The folder of CASIA-A's silhouettes.")
     parser.add_argument("--only", nargs="+", choices=choices, metavar="NAME", help=", ".join(choices))
     parser.add_argument("--budget", type=float, default=BUDGET, help="Seconds of training for each network.")
     parser.add_argument("--again", action="store_true", help="Measure even what has a kept row.")
     options = parser.parse_args()
 
-    real = prepare(open_source(options.casia_a), RUNS / "stores" / "baselines-casia-a", Preprocessing())
-    stores = {"simulated": simulated("simulated"), "real": real}
+    stores = {"simulated": simulated("simulated")}
+    if options.casia_a:
+        out = RUNS / "stores" / "baselines-casia-a"
+        stores["real"] = prepare(open_source(options.casia_a), out, Preprocessing())
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
     threadpool_limits(1)
@@ -171,7 +169,7 @@ def main() -> None:
             with atomic_write(file) as out:
                 out.write(json.dumps(row).encode())
             note(f"{name} on {data} people took {time.process_time() - start:.1f} CPU seconds.")
-    files = (kept(name, data) for name, data in product(names, stores))
+    files = (kept(name, data) for name, data in product(names, PROTOCOLS))
     write("baselines", [json.loads(file.read_text()) for file in files if file.is_file()])
 
 

@@ -205,13 +205,19 @@ def contests(options: argparse.Namespace) -> Iterator[Contest]:
 
 
 def simulated(setting: str) -> Store:
+    name = "bench-{}-{}-{}".format(setting, *PEOPLE[setting])
+    return kept_store(name, partial(_person, setting), sum(PEOPLE[setting]), _PREPROCESSING)
+
+
+def kept_store(
+    name: str, walks_of: Callable[[int], list[Clip]], people: int, preprocessing: Preprocessing
+) -> Store:
     """Made once, so that contenders who train on different days meet the same people."""
-    path = RUNS / "stores" / "bench-{}-{}-{}".format(setting, *PEOPLE[setting])
+    path = RUNS / "stores" / name
     with suppress(gaitembed.GaitError):  # absent or unfinished
         return Store.open(path)
-    people = range(sum(PEOPLE[setting]))
-    clips = track(parallel_map(partial(_person, setting), people), "Simulating", len(people))
-    return write_store(chain.from_iterable(clips), path, _PREPROCESSING, "simulated")
+    clips = track(parallel_map(walks_of, range(people)), "Simulating", people)
+    return write_store(chain.from_iterable(clips), path, preprocessing, "simulated")
 
 
 def _person(setting: str, person: int) -> list[Clip]:

@@ -32,7 +32,7 @@ from gaitembed.training.losses import Objective
 from gaitembed.training.optimizers import build_optimizer
 from gaitembed.training.recipe import Recipe, read_recipe
 from gaitembed.training.sourcing import prepared
-from gaitembed.training.starting import branch_sizes, starting_model
+from gaitembed.training.starting import branch_outputs, starting_model
 
 RECIPE = "peers/gaitbase"
 
@@ -150,7 +150,7 @@ def eager_step(store: Store, recipe: Recipe, device: torch.device) -> Callable[[
     model, settings = as_in_opengait(recipe, device), recipe.settings
     people = np.split(np.arange(len(store.lengths)), len(store.table.subjects))
     batches = Batches(store, people, model, settings)
-    objective = Objective(settings.losses, branch_sizes(model), len(people), batches.people, batches.walks)
+    objective = Objective(settings.losses, branch_outputs(model), len(people), batches.people, batches.walks)
     optimizer = build_optimizer(model.train(), objective.to(device), settings.train)
     scaler = torch.GradScaler(device.type, enabled=device.type == "cuda")
     ready = cycle([(batch.frames.cpu() / 255, batch.labels.cpu()) for batch in batches.stream(range(8))])

@@ -14,19 +14,34 @@ def blocks(language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
 
 
+def run(command):
+    result = CliRunner().invoke(main, shlex.split(command, comments=True)[1:])
+    assert result.exit_code == 0, result.output
+    return result.stdout
+
+
 def test_the_first_screen_runs_as_written(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     (commands,) = [block for block in blocks("sh") if "synth" in block]
-    for command in commands.splitlines():
-        result = CliRunner().invoke(main, shlex.split(command)[1:])
-        assert result.exit_code == 0, result.output
-    assert "match, 003" in result.stdout
+    printed = [run(command) for command in commands.splitlines()]
+    assert "match, 003" in printed[-1]
     assert Path("search.html").stat().st_size > 0
 
     names = {}
     exec(blocks("python")[0], names)
     assert names["vectors"].shape == (1, 512)
     assert capsys.readouterr().out.startswith("match 003")
+
+
+def test_the_training_commands_run_on_simulated_people_when_shortened(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run("gaitembed synth --out people --people 2")
+    run("gaitembed synth --out data/OU-MVLP --people 10 --layout oumvlp --views 0,90")
+    shorter = "--set train.steps=1 --set batch.people=2 --set batch.walks=2"
+    (commands,) = [block for block in blocks("sh") if "train" in block]
+    for command in commands.splitlines():
+        printed = run(command.replace(" train ", f" train {shorter} "))
+        assert "Rank-1" in printed or Path(printed.strip()).name == "model.safetensors"
 
 
 def test_every_link_in_the_docs_leads_somewhere():

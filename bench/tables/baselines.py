@@ -40,17 +40,18 @@ _ANGLES = {"simulated": ("0", "30", "60", "90"), "real": ("0", "45", "90")}
 def baselines() -> Table:
     rows = {(row["method"], row["data"]): row for row in read("baselines")}
     people = {data: row["test_people"] for (_, data), row in rows.items()}
+    angles = {data: _ANGLES[data] for data in people}
     header = ["Method"]
-    for data, (same, *others) in _ANGLES.items():
+    for data, (same, *others) in angles.items():
         header += [f"{people[data]} {data} people: {same}°", *(f"{angle}°" for angle in others)]
     return [*header, "Describe, ms", "Compare with 1,000, ms"], [
         [
             label,
-            *(rows[name, data][angle] for data in _ANGLES for angle in _ANGLES[data]),
+            *(rows[name, data][angle] for data in angles for angle in angles[data]),
             *(rows[name, "simulated"][time] for time in ("describe_ms", "compare_ms")),
         ]
         for name, label in (CLASSICAL | NETWORKS).items()
-        if all((name, data) in rows for data in _ANGLES)
+        if all((name, data) in rows for data in angles)
     ]
 
 

@@ -27,6 +27,14 @@ def cpu_speed() -> Table:
     ]
 
 
+def headline_speed() -> Table:
+    return ["Work", "Beside", "Result"], [
+        [row["work"], row["baseline"], f"{float(row['value']):.0f} times quicker"]
+        for row in read("speed")
+        if row["baseline"] in ("GaitBase", "FAISS flat")
+    ]
+
+
 def cpu_frame_rates() -> Table:
     return ["Work", "Frames a second", "Peak memory"], [
         [FRAMES[row["work"]], f"{int(row['frames_a_second']):,}", f"{int(row['peak_mb']):,} MB"]

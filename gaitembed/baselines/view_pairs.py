@@ -9,6 +9,7 @@ import numpy as np
 from gaitembed.baselines.learning import sample
 from gaitembed.baselines.method import ScoringMethod, euclidean
 from gaitembed.baselines.templates import pixels_of
+from gaitembed.data.labels import canonical
 from gaitembed.data.table import Clip
 from gaitembed.errors import GaitError
 
@@ -34,7 +35,7 @@ class ViewPairMethod(ScoringMethod):
         # A person's first walks in each view make one take, their second walks another.
         takes: dict[str, dict[tuple[int, int], np.ndarray]] = {}
         for value, person, view in zip(walks.values, walks.people, walks.views, strict=True):
-            seen = takes.setdefault(_spelling(view), {})
+            seen = takes.setdefault(canonical(view), {})
             seen[person, next(n for n in range(len(seen) + 1) if (person, n) not in seen)] = value
         whole = sorted(set.intersection(*map(set, takes.values())))
         if "" in takes or not 2 <= len(takes) <= _MOST_VIEWS or len({person for person, _ in whole}) < 2:
@@ -50,7 +51,7 @@ class ViewPairMethod(ScoringMethod):
     def distances(
         self, probes: Sequence[np.ndarray], gallery: Sequence[np.ndarray], probe_view: str, gallery_view: str
     ) -> np.ndarray:
-        source, target = _spelling(probe_view), _spelling(gallery_view)
+        source, target = canonical(probe_view), canonical(gallery_view)
         fitted = [key.removeprefix("mean ") for key in self.state if key.startswith("mean ")]
         for view in (source, target):
             if view not in fitted:
@@ -69,7 +70,3 @@ class ViewPairMethod(ScoringMethod):
     @abstractmethod
     def across(self, probes: np.ndarray, gallery: np.ndarray, source: str, target: str) -> np.ndarray:
         """The distances between two views' walks, each less its view's mean."""
-
-
-def _spelling(view: str) -> str:
-    return str(int(view)) if view.isdecimal() else view

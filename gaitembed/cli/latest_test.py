@@ -10,11 +10,11 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from gaitembed.data.labels import view_difference
 from gaitembed.data.listing import natural
 from gaitembed.data.table import Table
 from gaitembed.errors import GaitError
 from gaitembed.evaluation import protocol_for
-from gaitembed.evaluation.labels import view_difference
 from gaitembed.evaluation.matching import COPY_DISTANCE
 from gaitembed.evaluation.results import summarise
 from gaitembed.evaluation.scoring import check_roles

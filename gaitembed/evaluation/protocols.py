@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from gaitembed.data.labels import canonical
 from gaitembed.data.listing import natural
 from gaitembed.data.table import Table, Walk
 from gaitembed.errors import GaitError
-from gaitembed.evaluation.labels import canonical
 from gaitembed.evaluation.splits import Split, choice, halves, numbered, read_fold, split_in_files
 
 

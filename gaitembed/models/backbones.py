@@ -36,9 +36,9 @@ def stem(inputs: int, width: int, height: int) -> nn.Sequential:
 
 
 class Head(nn.Module):
-    """(batch, inputs, 16, 11) -> (batch, 256), through 8 horizontal strips."""
+    """(batch, inputs, 16, 11) -> (batch, dimensions), through 8 horizontal strips."""
 
-    def __init__(self, inputs: int, width: int, attention: bool) -> None:
+    def __init__(self, inputs: int, width: int, attention: bool, dimensions: int = DIMENSIONS) -> None:
         super().__init__()
         self.body = nn.Sequential(
             Residual(inputs, 4 * width), Residual(4 * width, 6 * width, 2), Residual(6 * width, 6 * width)
@@ -48,8 +48,8 @@ class Head(nn.Module):
             nn.Linear(8 * 12 * width, 12 * width, bias=False),
             nn.BatchNorm1d(12 * width),
             nn.ReLU(inplace=True),
-            nn.Linear(12 * width, DIMENSIONS, bias=False),
-            nn.BatchNorm1d(DIMENSIONS, affine=False),
+            nn.Linear(12 * width, dimensions, bias=False),
+            nn.BatchNorm1d(dimensions, affine=False),
         )
 
     def forward(self, features: Tensor) -> Tensor:
@@ -59,12 +59,19 @@ class Head(nn.Module):
 
 
 class EnergyNet(nn.Module):
-    """A 2D CNN on the gait energy image: (batch, channels, height, width) -> (batch, 256)."""
+    """A 2D CNN on the gait energy image: (batch, channels, height, width) -> (batch, dimensions)."""
 
-    def __init__(self, height: int, width: int = 32, attention: bool = True, channels: int = 1) -> None:
+    def __init__(
+        self,
+        height: int,
+        width: int = 32,
+        attention: bool = True,
+        channels: int = 1,
+        dimensions: int = DIMENSIONS,
+    ) -> None:
         super().__init__()
         self.stem = stem(channels, width, height)
-        self.head = Head(2 * width, width, attention)
+        self.head = Head(2 * width, width, attention, dimensions)
 
     def forward(self, energy: Tensor) -> Tensor:
         return self.head(self.stem(energy.contiguous(memory_format=torch.channels_last)))

@@ -9,6 +9,7 @@ from torch import nn
 from gaitembed.baselines import METHODS
 from gaitembed.errors import GaitError
 from gaitembed.models.backbones import EnergyNet, PlainEnergy, SequenceNet
+from gaitembed.models.linear import LinearEnergy
 from gaitembed.models.peers import DeepGaitV2, GaitBase, GEINet, SlicePair, pair_network
 
 Build = TypeVar("Build", bound=Callable[..., nn.Module])
@@ -25,6 +26,7 @@ class Backbone:
 _BACKBONES = {
     "gei_cnn": Backbone(EnergyNet, "energy"),
     "3d_cnn": Backbone(SequenceNet, "frames"),
+    "gei_linear": Backbone(LinearEnergy, "energy"),
     "plain_gei": Backbone(PlainEnergy, "energy"),
     "geinet": Backbone(GEINet, "energy"),
     "gaitbase": Backbone(GaitBase, "frames"),

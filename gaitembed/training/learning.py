@@ -21,7 +21,7 @@ from gaitembed.training.processes import from_first
 from gaitembed.training.runs import Run
 from gaitembed.training.separation import separation, total_push
 from gaitembed.training.settings import Settings
-from gaitembed.training.starting import branch_sizes, merge_people
+from gaitembed.training.starting import branch_outputs, merge_people
 from gaitembed.training.validation import Validation, validation_people
 
 
@@ -38,7 +38,7 @@ class _Job:
     def equip(self, model: Model) -> tuple[Objective, Batches]:
         batches = Batches(self.store, self.rows, model, self.settings)
         objective = Objective(
-            self.settings.losses, branch_sizes(model), len(self.rows), batches.people, batches.walks
+            self.settings.losses, branch_outputs(model), len(self.rows), batches.people, batches.walks
         )
         return objective.to(model.device), batches
 
@@ -78,7 +78,7 @@ def learn(
     if equipment:
         from_first(job)
         fit(model, *equipment, validation, settings, run)
-    if validation and len(model.networks) > 1:
+    if validation and len(model.networks) > 1 and not settings.model.weights:
         rank1 = validation.choose_weights(model)
         weights = ", ".join(f"{branch.backbone} {branch.weight:.2f}" for branch in model.config.branches)
         note(f"Fusing with weights {weights}, for validation rank-1 {rank1:.1f}.")

@@ -34,6 +34,8 @@ class ModelSettings:
     """New networks: each backbone's name, and its options."""
     start_from: tuple[str, ...] = ()
     """In place of new networks, those of model files, run folders, `bundled`, or recipes to train first."""
+    weights: tuple[Annotated[float, Range(1e-6, 1e6)], ...] = ()
+    """The share of each entry of `start_from`. Default: each network's is chosen on validation people."""
     window: Annotated[int, Range(8, 256)] | None = None
     windowed_energy: bool | None = None
     mirror: bool | None = None

@@ -22,6 +22,11 @@ T = TypeVar("T")
 def starting_model(recipe: Recipe, parents: Sequence[Model]) -> Model:
     """`parents` are the models that `start_from` names."""
     settings = recipe.settings
+    if len(settings.model.weights) not in (0, len(parents)):
+        raise GaitError(
+            f"model.weights has {len(settings.model.weights)} numbers, and model.start_from has "
+            f"{len(parents)} entries. Give one weight for each entry."
+        )
     config = _inherited(recipe, parents) if parents else _new(recipe)
     keys = ("window", "windowed_energy", "mirror", "half", "template")
     stated = {key: getattr(settings.model, key) for key in keys}
@@ -65,7 +70,7 @@ def merge_people(groups: Iterable[People]) -> tuple[People, ...]:
 
 
 @torch.no_grad()
-def branch_sizes(model: Model) -> list[Output]:
+def branch_outputs(model: Model) -> list[Output]:
     depths = channels_of(model.config.template), model.config.window
     blanks = (torch.zeros(1, depth, *model.preprocessing.shape, device=model.device) for depth in depths)
     try:
@@ -99,10 +104,11 @@ def _inherited(recipe: Recipe, parents: Sequence[Model]) -> ModelConfig:
         templates["the recipe"] = recipe.settings.model.template
     if recipe.settings.model.window:
         windows["the recipe"] = recipe.settings.model.window
+    shares = recipe.settings.model.weights or [1.0] * len(parents)
     return ModelConfig(
         branches=tuple(
-            replace(branch, weight=branch.weight / sum(other.weight for other in parent.config.branches))
-            for parent in parents
+            replace(branch, weight=share * branch.weight / sum(b.weight for b in parent.config.branches))
+            for parent, share in zip(parents, shares, strict=True)
             for branch in parent.config.branches
         ),
         preprocessing=preprocessing,

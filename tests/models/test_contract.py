@@ -12,12 +12,14 @@ from gaitembed.data.table import Clip, Walk
 from gaitembed.models import Model, load, save, to_bytes
 from gaitembed.models import model as model_module
 from gaitembed.models.config import Branch, ModelConfig, People
+from gaitembed.models.linear import LinearEnergy
 
 NARROW = {"width": 8}
 GEI, SEQUENCE = Branch("gei_cnn", NARROW), Branch("3d_cnn", NARROW, weight=3)
 TRAINABLE = {
     "gei_cnn": (GEI,),
     "3d_cnn": (SEQUENCE,),
+    "gei_linear": (Branch("gei_linear", {"dimensions": 256, "noise": 0}),),
     "no attention": tuple(replace(b, options=NARROW | {"attention": False}) for b in (GEI, SEQUENCE)),
     "fusion": (GEI, SEQUENCE),
 }
@@ -160,3 +162,9 @@ def test_walks_are_embedded_as_they_are_read(monkeypatch):
     model.networks[0].register_forward_hook(lambda *_: events.append("embedded"))
     embed(model, (events.append("read") or clip for clip in clips([30] * 6)))
     assert events == ["read", "read", "embedded"] * 3
+
+
+def test_the_linear_map_ignores_mirroring_and_is_noisy_only_while_it_trains():
+    network, energy = LinearEnergy(64), torch.rand(4, 1, 64, 44)
+    assert not torch.allclose(network(energy), network(energy))
+    assert torch.equal(network.eval()(energy), network(energy.flip(-1)))

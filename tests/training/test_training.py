@@ -158,6 +158,16 @@ def test_a_fusion_recipe_trains_its_parts_and_joins_them_unchanged(tiny, store_p
     assert (fused.config.window, fused.config.trained_on) == (8, parts[0].config.trained_on)
 
 
+def test_stated_weights_are_each_starting_models_share(train_tiny, store_path):
+    train_tiny(*SEQUENCES, "train.steps=1", out="moving")
+    train_tiny("train.steps=1", out="still")
+    Path("both.toml").write_text('model.start_from = ["moving", "still"]\ntrain.steps = 0')
+    fused = load(train("both.toml", store_path, overrides=["model.weights=[0.77, 0.23]"]).model)
+    assert [branch.weight for branch in fused.config.branches] == [0.77, 0.23]
+    with pytest.raises(GaitError, match="one weight for each entry"):
+        train("both.toml", store_path, "other", ["model.weights=[1]"])
+
+
 def test_fine_tuning_works_from_two_people_with_two_walks(train_tiny, store, monkeypatch, tmp_path):
     start = train_tiny("model.networks.3d_cnn.width=2", "model.window=8", "model.mirror=true").model
     monkeypatch.setattr(file, "BUNDLED", start)
