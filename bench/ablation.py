@@ -14,7 +14,7 @@ from statistics import fmean, stdev
 from common import Row, write
 from contest import BACKBONES, Contest, Result, add_options, contests, ours, steps_in, train_steps
 
-BUDGETS = {"oumvlp": 36, "oulp": 18}
+BUDGETS = {"oumvlp": 24, "oulp": 12}
 SEEDS = range(3)
 VARIANTS = {
     "whole": (),

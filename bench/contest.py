@@ -43,6 +43,17 @@ Result = dict[str, Any]
 PEOPLE = {"oumvlp": (400, 100), "oulp": (600, 300)}
 """Simulated people in each view setting: the training half, validation included, and those who are tested."""
 BACKBONES = {"gei_net": "gei_cnn", "3d_net": "3d_cnn"}
+_AUGMENTATIONS = (
+    "flip",
+    "rotate",
+    "shear",
+    "shift",
+    "scale",
+    "aspect_per_person",
+    "aspect_per_walk",
+    "erase",
+    "thickness",
+)
 _FRAMES = 30  # a little over a gait cycle
 _PREPROCESSING = Preprocessing("standard")
 
@@ -61,10 +72,14 @@ def ours(network: str, setting: str) -> Entrant:
     entrant = Entrant(f"{setting}_{'gei' if network == 'gei_net' else '3dcnn'}_attn")
     if ON_GPU:
         return entrant
-    entrant = entrant.but("train.optimizer=muon", "train.learning_rate=3e-3", "batch.walks=4")
+    # Like the peers, it then has no augmentation, which pays only in a long run.
+    plain = (f"augment.{key}=0" for key in _AUGMENTATIONS)
+    entrant = entrant.but(*plain, "train.optimizer=muon", "train.learning_rate=6e-3")
+    entrant = entrant.but("train.weight_decay=0.2", "batch.walks=4")
     if network == "gei_net":
         return entrant.but("model.networks.gei_cnn.width=16", "batch.people=32")
-    return entrant.but("model.networks.3d_cnn.width=16", "batch.people=16")
+    entrant = entrant.but("augment.short_stretch=0", "augment.half_rate=0")
+    return entrant.but("model.networks.3d_cnn.width=16", "batch.people=8", "model.window=16")
 
 
 def steps_in(entrant: Entrant, data: Path, budget: float) -> int:

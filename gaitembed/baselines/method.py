@@ -65,7 +65,8 @@ def extra(module: str) -> ModuleType:
         return import_module(module)
     except ModuleNotFoundError as error:
         raise GaitError(
-            f"this method needs {module.partition('.')[0]}: run pip install '.[baselines]' in a clone."
+            f"this method needs {module.partition('.')[0]}. Install gaitembed with its `baselines` extra, "
+            "or run `pip install scikit-learn scipy hmmlearn`."
         ) from error
 
 

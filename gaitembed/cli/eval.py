@@ -26,7 +26,7 @@ _OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
     "models",
     metavar="M",
     multiple=True,
-    help=f"{MODEL_HELP} Repeat it for each fold or seed.",
+    help=f"{MODEL_HELP} Repeat it for each fold, seed or method.",
 )
 @click.option(
     "--protocol",
@@ -59,7 +59,8 @@ def command(
     if source.resolve() in [file.resolve() for file in (csv_file, latex_file) if file]:
         raise GaitError(f"writing the table to {source} would overwrite the data. Name another file.")
 
-    from gaitembed.evaluation import adapt_to_data, evaluate, protocol_for
+    from gaitembed.evaluation import Evaluation, adapt_to_data, evaluate, protocol_for
+    from gaitembed.evaluation.comparison import comparison_as_latex, comparison_as_text, method_of
     from gaitembed.evaluation.folds import folds_to_dict
     from gaitembed.evaluation.tables import as_csv, as_latex, as_text
     from gaitembed.gallery import open_table
@@ -69,23 +70,32 @@ def command(
     table = open_table(source)
     # Everything is opened first, so that a mistake in the last fold does not wait for the others.
     opened = [(adapt_to_data(load(model, device), table), protocol_for(table, name)) for model, name in runs]
-    folds = []
+    runs_of: dict[str, list[Evaluation]] = {method_of(model.config): [] for model, _ in opened}
+    compared = len(runs_of) > 1
+    if report and compared:
+        raise GaitError("a report is of one method, and these models differ. Give --report one at a time.")
     for model, protocol in opened:
         announce(model, table)
-        folds.append(evaluate(model, table, protocol, z_norm, diagnose=report is not None))
+        evaluation = evaluate(model, table, protocol, z_norm, diagnose=report is not None)
+        runs_of[method_of(model.config)].append(evaluation)
+    methods = list(runs_of.values())
 
     if as_json:
-        click.echo(
-            json.dumps(folds[0].to_dict() if len(folds) == 1 else folds_to_dict(folds), allow_nan=False)
-        )
+        results = [folds_to_dict(folds) for folds in methods]
+        click.echo(json.dumps({"methods": results} if compared else results[0], allow_nan=False))
     else:
-        click.echo(as_text(folds))
-    for path, render in ((csv_file, as_csv), (latex_file, as_latex)):
-        if path:
-            with atomic_write(path) as file:
-                file.write(render(folds).encode())
+        click.echo(comparison_as_text(methods) if compared else as_text(methods[0]))
+    if csv_file:
+        _write(csv_file, as_csv(*methods))
+    if latex_file:
+        _write(latex_file, comparison_as_latex(methods) if compared else as_latex(methods[0]))
     if report:
-        write_evaluation_report(report, *folds)
+        write_evaluation_report(report, *methods[0])
+
+
+def _write(path: Path, text: str) -> None:
+    with atomic_write(path) as file:
+        file.write(text.encode())
 
 
 def _pair(

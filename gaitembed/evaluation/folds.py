@@ -18,6 +18,8 @@ def summarise_folds(folds: Sequence[Evaluation]) -> dict[str, tuple[Summary, Sum
 
 def folds_to_dict(folds: Sequence[Evaluation]) -> dict[str, Any]:
     """Means where one evaluation has its figures, then `spread` in the same shape, then each fold."""
+    if len(folds) == 1:
+        return folds[0].to_dict()
     sets = summarise_folds(folds)
 
     def shaped(summaries: dict[str, Summary]) -> dict[str, Any]:

@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, fields
+from itertools import chain
 
 from gaitembed.data.listing import natural
 from gaitembed.evaluation.folds import summarise_folds
@@ -41,30 +42,43 @@ def aligned(probe_set: str, rows: Sequence[Sequence[str]]) -> str:
 
 def as_latex(folds: Sequence[Evaluation]) -> str:
     """One table for each probe set. It needs no package."""
-    lines = []
-    for name, rows in tables_of(folds, r" $\pm$ "):
-        caption = " ".join([title_of(folds), *([f"{name} probes."] if name else []), *notes_on(folds)])
-        heading, *body = (" & ".join(row) + r" \\" for row in rows)
-        lines += [
-            r"\begin{table}",
-            r"\centering",
-            rf"\caption{{{caption.translate(_LATEX_ESCAPES)}}}",
-            rf"\begin{{tabular}}{{l{'r' * len(HEADINGS)}}}",
-            *(r"\hline", heading, r"\hline", *body, r"\hline"),
-            r"\end{tabular}",
-            r"\end{table}",
-        ]
+    return "".join(
+        latex_table(
+            " ".join([title_of(folds), *([f"{name} probes."] if name else []), *notes_on(folds)]), rows
+        )
+        for name, rows in tables_of(folds, r" $\pm$ ")
+    )
+
+
+def latex_table(caption: str, rows: Sequence[Sequence[str]]) -> str:
+    """The caption is plain text, and the entries are LaTeX."""
+    heading, *body = (" & ".join(row) + r" \\" for row in rows)
+    lines = [
+        r"\begin{table}",
+        r"\centering",
+        rf"\caption{{{latex_escaped(caption)}}}",
+        rf"\begin{{tabular}}{{l{'r' * (len(rows[0]) - 1)}}}",
+        *(r"\hline", heading, r"\hline", *body, r"\hline"),
+        r"\end{tabular}",
+        r"\end{table}",
+    ]
     return "\n".join(lines) + "\n"
 
 
-def as_csv(folds: Sequence[Evaluation]) -> str:
-    """The column `row` tells a view difference's means from one view pair's cell."""
+def latex_escaped(text: str) -> str:
+    return text.translate(_LATEX_ESCAPES)
+
+
+def as_csv(*methods: Sequence[Evaluation]) -> str:
+    """Of each method's folds. The column `row` tells a view difference's means from one view pair's cell."""
     records: list[dict[str, object]] = []
-    if len(folds) > 1:
+    for folds in (folds for folds in methods if len(folds) > 1):
+        # Among several methods, a mean carries its first model's name.
+        whose = folds[0].model if len(methods) > 1 else None
         for name, (mean, spread) in summarise_folds(folds).items():
-            records += _mean_records(mean, row="mean of folds", probe_set=name)
-            records += _mean_records(spread, row="spread of folds", probe_set=name)
-    for fold in folds:
+            records += _mean_records(mean, row="mean of folds", probe_set=name, model=whose)
+            records += _mean_records(spread, row="spread of folds", probe_set=name, model=whose)
+    for fold in chain.from_iterable(methods):
         run = {"model": fold.model, "protocol": fold.protocol, "caveat": fold.caveat}
         for name, cells in fold.probe_sets.items():
             records += _mean_records(summarise(cells), row="view difference", probe_set=name, **run)
@@ -117,11 +131,15 @@ def tables_of(folds: Sequence[Evaluation], plus_minus: str) -> Iterator[tuple[st
 
 
 def title_of(folds: Sequence[Evaluation]) -> str:
+    runs = f" Mean and standard deviation of {len(folds)} runs." if len(folds) > 1 else ""
+    return setting_of(folds) + runs
+
+
+def setting_of(folds: Sequence[Evaluation]) -> str:
     protocols = ", ".join(dict.fromkeys(fold.protocol for fold in folds))
     models = ", ".join(dict.fromkeys(fold.model for fold in folds if fold.model))
     people = f"{_span(fold.people for fold in folds)} {'simulated ' if folds[0].simulated else ''}people"
-    runs = f" Mean and standard deviation of {len(folds)} runs." if len(folds) > 1 else ""
-    return f"Protocol {protocols}{f', model {models}' if models else ''}, {people}, in percent.{runs}"
+    return f"Protocol {protocols}{f', model {models}' if models else ''}, {people}, in percent."
 
 
 def notes_on(folds: Sequence[Evaluation]) -> list[str]:

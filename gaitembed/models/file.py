@@ -32,12 +32,13 @@ def load(model: str | os.PathLike[str] | None = None, device: str | torch.device
         path /= MODEL_FILE
     if not path.is_file() and model in METHODS:
         raise GaitError(
-            f"{model} must first be fitted to training people. Name it in a recipe as "
-            f"[model.networks.{model}], run `gaitembed train RECIPE --data SOURCE`, and give its folder."
+            f"{model} must first be fitted to training people. Run "
+            f"`gaitembed train baselines/{model} --data SOURCE`, and give runs/{model}."
         )
     if not path.is_file():
         raise GaitError(
-            f"no model at {path}. Give a model file, the folder of a finished run, or {', '.join(ready)}."
+            f"no model at {path}. Give a model file, the folder of a finished run, or {', '.join(ready)}. "
+            "A peer is trained first, as in `gaitembed train peers/gaitbase --data SOURCE`."
         )
     if path.stat().st_size > _LARGEST_FILE:
         raise GaitError(f"{path} is over 2 GiB, the limit for a model file.")

@@ -258,6 +258,8 @@ def windows(frames: np.ndarray, length: int) -> list[np.ndarray]:
 
 
 def _unit(vectors: Tensor) -> Tensor:
+    if vectors.ndim != 2:
+        raise GaitError(f"a backbone must give (batch, dimensions), not {tuple(vectors.shape)}. Flatten it.")
     return normalize(vectors.float(), dim=1)
 
 
@@ -270,7 +272,11 @@ def _build(branch: Branch, config: ModelConfig) -> nn.Module:
             return Classical(backbone.build(**branch.options))
         network = backbone.build(**given, **branch.options)
     except (TypeError, ValueError, RuntimeError) as error:
-        raise GaitError(f"{branch.backbone} cannot be built with {branch.options}: {error}.") from error
+        arguments = branch.options if backbone.takes == "clip" else given | branch.options
+        raise GaitError(
+            f"{branch.backbone} cannot be built with {arguments}: {error}. Correct its options, or have "
+            "your own backbone take these arguments."
+        ) from error
     for parameter in network.parameters():
         if parameter.ndim == 4:
             parameter.data = parameter.data.contiguous(memory_format=torch.channels_last)

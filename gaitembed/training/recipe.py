@@ -91,7 +91,8 @@ def find_recipe(name: Place, beside: Path = Path()) -> Path:
     for candidate in (beside / path, shipped, Path(f"{shipped}.toml")):
         if candidate.is_file():
             return candidate
-    names = ", ".join(sorted(recipe.stem for recipe in SHIPPED.glob("*.toml")))
+    files = (file.relative_to(SHIPPED).with_suffix("") for file in SHIPPED.rglob("*.toml"))
+    names = ", ".join(sorted(file.as_posix() for file in files if file.parts[0] != "parts"))
     raise GaitError(f"no recipe at {beside / path}. Give a TOML file, or one of these names: {names}.")
 
 

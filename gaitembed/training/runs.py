@@ -88,11 +88,14 @@ class Run:
             return
         now, unstated = json.loads(json.dumps([settings, defaults]))
         before = {key: value for key, value in unstated.items() if key in now} | self._record()[what]
-        for key in sorted(before.keys() | now.keys()):
+        keys = before.keys() | now.keys()
+        # A table that was empty and now has keys is told by those keys.
+        for key in sorted(key for key in keys if not any(other.startswith(f"{key}.") for other in keys)):
             if before.get(key) != now.get(key):
+                was, is_now = (repr(each[key]) if key in each else "not set" for each in (before, now))
                 raise GaitError(
                     f"{self.folder} was trained with {_OTHER[what]}: {key} was "
-                    f"{before.get(key)!r} and is now {now.get(key)!r}. {_ELSEWHERE}"
+                    f"{was} and is now {is_now}. {_ELSEWHERE}"
                 )
 
     def record(self, recipe: dict[str, Any], data: dict[str, Any], source: Path, protocol: str) -> None:

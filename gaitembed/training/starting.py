@@ -48,7 +48,8 @@ def _refuse_unread(recipe: Recipe, model: Model) -> None:
         recipe.refuse_unread(keys, ["model.networks", "model.start_from"], because)
 
     if model.is_classical:
-        refuse(["model.mirror", "model.half", "model.template"], "a classical method has only its options")
+        options = f"model.networks.{model.config.branches[0].backbone}"
+        refuse(["model.mirror", "model.half", "model.template"], f"this method's options are under {options}")
     if model.distance:
         refuse(["model.mirror"], "this model has a distance of its own")
     if "frames" not in model.takes:

@@ -65,7 +65,12 @@ def test_an_energy_image_is_refused_where_frames_are_needed(name):
 def test_its_recipe_fits_it_and_the_file_restores_it(name, tmp_path):
     store = write_store(crowd(), tmp_path / "store", Preprocessing(), "simulated")
     assert [*read_recipe(f"baselines/{name}").settings.model.networks] == [name]
-    run = gaitembed.train(f"baselines/{name}", store.path, tmp_path / "run", ["data.protocol=all"])
+    run = gaitembed.train(
+        f"baselines/{name}",
+        store.path,
+        tmp_path / "run",
+        ["data.protocol=all", "preprocessing.alignment=robust"],
+    )
     restored = gaitembed.load(run.model).networks[0].method
     expected = distances(ready(name), crowd()[:8:4], crowd()[2::4], "030")
     assert distances(restored, crowd()[:8:4], crowd()[2::4], "030") == pytest.approx(expected, abs=1e-3)
@@ -76,7 +81,7 @@ def test_the_templates_need_no_extra_and_the_rest_say_which(monkeypatch):
         monkeypatch.setitem(sys.modules, module, None)
     for name in ("gei", "geni", "gfi", "cgi"):
         assert METHODS[name]().describe(crowd()[0]).any()
-    with pytest.raises(GaitError, match=r"pip install '\.\[baselines\]'"):
+    with pytest.raises(GaitError, match="`baselines` extra"):
         ready("lda")
 
 

@@ -172,6 +172,24 @@ def test_each_fold_is_scored_with_its_own_model(folders, tmp_path):
     )
 
 
+def test_different_methods_are_compared_and_only_seeds_are_averaged(folders, tmp_path):
+    for seed, steps in ((0, 1), (1, 1), (0, 2)):
+        config = ModelConfig((Branch("plain_gei"),), recipe={"train": {"seed": seed, "steps": steps}})
+        save(Model(config), tmp_path / f"m_{seed}{steps}")
+    names = ["geni", *(tmp_path / name for name in ("m_01", "m_02", "m_11"))]
+    arguments = [folders, *(word for name in names for word in ("--model", name))]
+    template, seeds, longer = evaluated(*arguments)["methods"]
+    assert template == evaluated(folders, "--model", "geni")
+    assert [fold["model"][-2:] for fold in (*seeds["folds"], longer)] == ["01", "11", "02"]
+
+    printed = run("eval", *arguments, "--latex", tmp_path / "t.tex", "--csv", tmp_path / "t.csv").stdout
+    assert [str(names[2]), "robust", "4", "100.00"] in map(str.split, printed.splitlines())
+    assert r"m\_11 & robust & 4 & 100.00 $\pm$ 0.00" in (tmp_path / "t.tex").read_text()
+    with (tmp_path / "t.csv").open() as file:
+        assert {row["model"] for row in csv.DictReader(file) if "mean" in row["row"]} == {str(names[1])}
+    assert "one method" in refusal("eval", *arguments, "--report", tmp_path / "r.html")
+
+
 def test_embed_writes_labelled_unit_vectors_that_load_without_pickle(folders, tmp_path):
     write_walk(tmp_path / "visitor", 2, 0)
     result = run(
