@@ -72,7 +72,7 @@ def test_fitted_arrays_travel_in_the_model_file():
 
 
 def test_a_name_that_needs_fitting_says_how():
-    with pytest.raises(GaitError, match=r"\[model.networks.centred\]"):
+    with pytest.raises(GaitError, match="train baselines/centred"):
         load("centred")
 
 
