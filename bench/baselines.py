@@ -18,7 +18,7 @@ import cv2
 import faiss
 import numpy as np
 import torch
-from common import Row, load, write
+from common import Row, write
 from contest import Entrant, kept_store, ours, train_for
 from tables.baselines import CLASSICAL, NETWORKS
 from threadpoolctl import threadpool_limits
@@ -76,7 +76,7 @@ def fitted(name: str, data: str, budget: float) -> tuple[Model, Row]:
     """The model, and what its training took."""
     method, _, template = name.partition(":")
     if name == "bundled" or (name in METHODS and not METHODS[name].learns):
-        return load(name), {}
+        return gaitembed.load(name), {}
     source, out = simulated(data).path, KEPT / data / name.replace(":", "-")
     shared = (*SAME_FRAMES, f"data.protocol={PROTOCOLS[data] if data == 'simulated' else 'all'}")
     if method in METHODS:
@@ -92,7 +92,7 @@ def fitted(name: str, data: str, budget: float) -> tuple[Model, Row]:
             else Entrant(f"pairs/{name}")
         )
         cost = train_for(entrant.but(*shared, "validation.share=0"), source, out, budget) | {"budget": budget}
-    return load(str(out)), cost | {"train_people": TRAINING_PEOPLE}
+    return gaitembed.load(str(out)), cost | {"train_people": TRAINING_PEOPLE}
 
 
 def search_time(model: Model, store: Store) -> Row:

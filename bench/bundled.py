@@ -12,7 +12,7 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
-from common import Row, load, write
+from common import Row, write
 
 import gaitembed
 from gaitembed.data.decoding import files_of
@@ -48,11 +48,11 @@ def figures(evaluation: Evaluation) -> Row:
 
 def accuracy(real: Table, name: str, scratch: Path) -> list[Row]:
     synthesize(scratch / "simulated", 100, "casia-a")
-    model, rows = load(name), []
+    model, rows = gaitembed.load(name), []
     for kind, table in (("real", real), ("simulated", open_source(scratch / "simulated"))):
         clips = list(read_clips(table, model.preprocessing))
         branches = model.embed_branches(clips)
-        vectors = {"gei": load("gei").embed_clips(clips).vectors}
+        vectors = {"gei": gaitembed.load("gei").embed_clips(clips).vectors}
         for branch, part in zip(model.config.branches, branches, strict=True):
             vectors[f"{branch.backbone} alone"] = part.numpy()
         vectors[name] = model.fuse(branches).numpy()
@@ -64,7 +64,7 @@ def accuracy(real: Table, name: str, scratch: Path) -> list[Row]:
 
 def steadiness(table: Table, name: str, scratch: Path) -> list[Row]:
     """How often a change to the probe's raw masks changes the nearest person."""
-    model = load(name)
+    model = gaitembed.load(name)
     in_gallery, is_probe = protocol_for(table).roles(table.walks)
     subjects, views = np.array([(walk.subject, walk.view) for walk in table.walks]).T
     vectors = model.embed_table(table).vectors
@@ -99,7 +99,7 @@ def steadiness(table: Table, name: str, scratch: Path) -> list[Row]:
 
 def finetune(table: Table, name: str, scratch: Path) -> list[Row]:
     """Each half is scored by the model that was tuned on the other half."""
-    model, people, rows = load(name), table.subjects, []
+    model, people, rows = gaitembed.load(name), table.subjects, []
     for index, half in enumerate((people[::2], people[1::2])):
         own = table.select(lambda walk, half=half: walk.subject in half)
         others = table.select(lambda walk, half=half: walk.subject not in half)

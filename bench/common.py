@@ -1,22 +1,13 @@
-"""What the benchmarks share: models by name, and results as small CSV files."""
+"""What the benchmarks share: results as small CSV files."""
 
 import csv
 import sys
 from collections.abc import Sequence
-from typing import IO, TYPE_CHECKING
+from typing import IO
 
 from tables import RESULTS
 
-import gaitembed
-
-if TYPE_CHECKING:
-    from gaitembed.models import Model
-
 Row = dict[str, object]
-
-
-def load(name: str) -> "Model":
-    return gaitembed.load(None if name == "bundled" else name)
 
 
 def show(rows: Sequence[Row], file: IO[str] | None = None) -> None:

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from itertools import count
 from pathlib import Path
 
-from common import Row, load, write
+from common import Row, write
 
 import gaitembed
 from gaitembed.data.sources import open_source
@@ -100,7 +100,7 @@ def main() -> None:
     parser.add_argument("--tuned", action="store_true")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        trials = Trials(load(options.model), options.model, Path(folder))
+        trials = Trials(gaitembed.load(options.model), options.model, Path(folder))
         synthesize(Path(folder, "simulated"), SIMULATED, "casia-a", frames=30)
         real, simulated = (
             prepare(open_source(source), next(trials.paths), trials.model.preprocessing).table

@@ -19,8 +19,9 @@ from time import perf_counter, process_time
 
 import cv2
 import numpy as np
-from common import Row, load, write
+from common import Row, write
 
+import gaitembed
 from gaitembed.data.preprocessing import Preprocessing
 from gaitembed.data.reader import clips_of
 from gaitembed.data.table import Clip
@@ -40,7 +41,7 @@ def kth(data: Path, models: list[str]) -> list[Row]:
     people, scenes = np.array([(path.parent.name, path.stem) for path in paths]).T
     correct = {}
     for name in models:
-        vectors = load(name).embed_clips(clips).vectors
+        vectors = gaitembed.load(name).embed_clips(clips).vectors
         nearest = (vectors @ vectors[scenes == "d1"].T).argmax(1)
         correct[f"rank1_{Path(name).stem}"] = people[scenes == "d1"][nearest] == people
     rows: list[Row] = []

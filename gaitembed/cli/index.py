@@ -47,6 +47,8 @@ def command(
     from gaitembed.gallery import Gallery, is_gallery, open_table
     from gaitembed.models import load
 
+    if out and out.resolve() in [Path(source).resolve() for source in sources]:
+        raise GaitError(f"{out} is also a SOURCE. A gallery keeps its model, so give a new file with --out.")
     if sources:
         tables, out = [open_table(source) for source in sources], out or _DEFAULT_GALLERY
     elif subject is not None or track is not None:

@@ -12,13 +12,14 @@ import numpy as np
 
 from gaitembed.errors import GaitError
 from gaitembed.gallery import cache
-from gaitembed.gallery.database import FORMAT_VERSION, Database
+from gaitembed.gallery.database import FORMAT_VERSION, Database, is_gallery
 from gaitembed.gallery.erasure import erase
 from gaitembed.gallery.index import faiss_has_gpu
 from gaitembed.gallery.inputs import Item, embed, open_inputs
 from gaitembed.gallery.picking import with_pick
 from gaitembed.gallery.results import Added, Query, Result
 from gaitembed.gallery.searcher import Searcher, judge_claim
+from gaitembed.gallery.sources import require_everyones_files
 from gaitembed.gallery.store import Store
 from gaitembed.gallery.threshold import FALSE_MATCH_RATE, check_rate, why_no_threshold
 
@@ -105,6 +106,9 @@ class Gallery:
         from gaitembed.gallery.enrolment import Enrolment
 
         inputs = open_inputs(sources)
+        for given in inputs:
+            if is_gallery(given.table.root):
+                require_everyones_files(given.table)
         if track is not None:
             tables = with_pick([given.table for given in inputs], str(track))
             inputs = [replace(given, table=table) for given, table in zip(inputs, tables, strict=True)]

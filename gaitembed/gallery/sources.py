@@ -9,6 +9,7 @@ from gaitembed.data.table import Table
 from gaitembed.errors import GaitError
 from gaitembed.gallery.database import Database, is_gallery
 from gaitembed.gallery.store import Store
+from gaitembed.wording import counted
 
 
 def open_table(source: str | PathLike[str]) -> Table:
@@ -22,3 +23,14 @@ def open_table(source: str | PathLike[str]) -> Table:
         raise GaitError(f"the gallery {source} is empty. Add walks to it with `gaitembed index`.")
     layout = layouts[0] if len(layouts) == 1 else "manifest"
     return Table(layout, Path(source), tuple(walks[walk_id] for walk_id in sorted(walks)))
+
+
+def require_everyones_files(table: Table) -> None:
+    """Of a gallery's table. The gallery made from it will take its place, so nobody may drop out."""
+    readable = {walk.subject for walk in table.walks if walk.path and Path(walk.path).exists()}
+    if lost := [subject for subject in table.subjects if subject not in readable]:
+        raise GaitError(
+            f"the original files of {counted(len(lost), 'person', 'people')} in {table.root} are gone, "
+            f"such as {', '.join(lost[:5])}. If they have moved, index them into {table.root} from their new "
+            "place. Otherwise remove those people from a copy of it, and use that."
+        )

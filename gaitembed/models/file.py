@@ -27,6 +27,8 @@ def load(model: str | os.PathLike[str] | None = None, device: str | torch.device
     if isinstance(model, str) and model in ready:
         backbone = "plain_gei" if model == "gei" else model  # the name under which galleries hold it
         return Model(ModelConfig((Branch(backbone),)), model).to(pick_device(device)).eval()
+    if model == "bundled" and not Path("bundled").exists():  # as every command calls it
+        model = None
     path = BUNDLED if model is None else Path(model)
     if path.is_dir():
         path /= MODEL_FILE

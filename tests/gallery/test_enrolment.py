@@ -81,6 +81,19 @@ def test_labels_and_columns_come_back_for_indexing_with_another_model(tmp_path, 
     assert [(match.subject, match.extra) for match in result.matches] == [("01", {"site": "nörth"})]
 
 
+def test_nobody_is_lost_on_the_way_to_another_model(tmp_path, people):
+    for name in ("001", "002"):
+        shutil.copytree(people / name, tmp_path / "people" / name)
+    old, new = Gallery(tmp_path / "old", "gei"), Gallery(tmp_path / "new", "geni")
+    old.add(tmp_path / "people")
+    moved = (tmp_path / "people/002").rename(tmp_path / "moved")
+    with pytest.raises(GaitError, match=r"1 person .* gone, such as 002"):
+        new.add(old.path)
+    old.add(moved, "002")
+    new.add(old.path)
+    assert new.counts() == old.counts()
+
+
 def test_a_gallery_holds_its_model_and_takes_no_other(tmp_path, people):
     model = small_model("gei_cnn", half=True, trained_on=(People("folders", ("x",)),))
     late = Gallery(tmp_path / "g", "gei")

@@ -18,7 +18,9 @@ def model():
 def test_it_is_a_small_fusion_that_met_only_simulated_people(model):
     assert BUNDLED.stat().st_size <= 15_000_000
     assert [people.layout for people in model.config.trained_on] == ["simulated"]
-    networks = [read_recipe(part).settings.model.networks for part in ("bundled_3dcnn", "bundled_gei")]
+    assert gaitembed.load("bundled").config == model.config
+    parts = "bundled_3dcnn", "bundled_gei", "bundled_linear"
+    networks = [read_recipe(part).settings.model.networks for part in parts]
     assert [{branch.backbone: branch.options} for branch in model.config.branches] == networks
 
 
@@ -46,4 +48,4 @@ def test_its_energy_network_sees_each_window(model):
 def test_it_recognises_real_people_far_better_than_plain_gei(model, casia_a):
     rank1 = gaitembed.evaluate(model, open_source(casia_a)).to_dict()["rank1"]
     assert rank1["same_view"] >= 97
-    assert rank1["cross_view"] >= 50
+    assert rank1["cross_view"] >= 60
