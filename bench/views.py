@@ -75,7 +75,7 @@ def forget(contest: Contest, name: str, budget: float) -> None:
 
 
 def shorter(budget: float) -> list[float]:
-    return [budget / times for times in (32, 16, 8, 4, 2)]
+    return [budget / times for times in (32, 16, 8, 4, 3, 2)]
 
 
 def view_rows(contest: Contest, budget: float) -> list[Row]:
@@ -103,7 +103,7 @@ def view_rows(contest: Contest, budget: float) -> list[Row]:
 
 
 def race(contest: Contest, budget: float, chosen: list[str]) -> list[Row]:
-    """Trains each of our networks afresh for twice as long, until it ends as well as GaitBase did."""
+    """Trains each of our networks afresh for ever longer, until it ends as well as GaitBase did."""
     goal, rows = contest.kept(GAITBASE, budget), []
     for name in OURS if goal else ():
         for seconds in [*shorter(budget), budget]:
