@@ -108,6 +108,15 @@ class Codes:
         fast.referenced_objects = [index]  # it borrows the quantiser
         return fast
 
+    def projector(self) -> Any:
+        """In FAISS, because NumPy's threads would go on spinning, and take cores from the scan."""
+        import faiss
+
+        transform = faiss.LinearTransform(*self.projection.shape, False)
+        faiss.copy_array_to_vector(self.projection.T.ravel(), transform.A)
+        transform.is_trained = True
+        return transform
+
     def _empty_index(self) -> Any:
         import faiss
 
@@ -121,7 +130,7 @@ class Codes:
 
 
 class ApproximateIndex:
-    depth = 20
+    depth = 12
     """Walks to measure exactly, since the codes give only a rough order."""
 
     def __init__(self, store: Store, codes: Codes) -> None:
@@ -129,7 +138,7 @@ class ApproximateIndex:
         self.doubt = _ERRORS_IN_DOUBT * float(codes.error[0])
         """A walk that seems this much further than the nearest may still be nearer."""
         self._store = store
-        self._projection = codes.projection
+        self._projector = codes.projector()
         self._index = codes.fast_scan_index()
 
     def shortlist(self, queries: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
@@ -139,7 +148,7 @@ class ApproximateIndex:
         """
         share = min(1, (_CODES_SCANNED + 8 * length) / len(self.rows.ids))
         self._index.nprobe = min(max(math.ceil(share * self._index.nlist), _LISTS_SCANNED), self._index.nlist)
-        return self._index.search(queries @ self._projection, length)
+        return self._index.search(self._projector.apply(queries), length)
 
     def vectors(self, positions: np.ndarray) -> np.ndarray:
         return self._store.vectors(self.rows.ids[positions])
