@@ -112,7 +112,8 @@ class Codes:
         """In FAISS, because NumPy's threads would go on spinning, and take cores from the scan."""
         import faiss
 
-        transform = faiss.LinearTransform(*self.projection.shape, False)
+        transform = faiss.LinearTransform()
+        transform.d_in, transform.d_out = self.projection.shape
         faiss.copy_array_to_vector(self.projection.T.ravel(), transform.A)
         transform.is_trained = True
         return transform
