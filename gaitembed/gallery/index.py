@@ -131,7 +131,7 @@ class Codes:
 
 
 class ApproximateIndex:
-    depth = 12
+    depth = 20
     """Walks to measure exactly, since the codes give only a rough order."""
 
     def __init__(self, store: Store, codes: Codes) -> None:
