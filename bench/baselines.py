@@ -26,15 +26,15 @@ from threadpoolctl import threadpool_limits
 import gaitembed
 from gaitembed.baselines import METHODS
 from gaitembed.console import note
-from gaitembed.data.alignment import align
-from gaitembed.data.preprocessing import Preprocessing
 from gaitembed.data.sources import open_source
 from gaitembed.data.store import Store, prepare
-from gaitembed.data.table import Clip, Walk
 from gaitembed.files import atomic_write
 from gaitembed.models import Model
 from gaitembed.simulation import walk_masks
 from gaitembed.training.runs import RUNS
+from gaitembed.walks.alignment import align
+from gaitembed.walks.preprocessing import Preprocessing
+from gaitembed.walks.table import Clip, Walk
 
 KEPT = RUNS / "bench" / "baselines"
 BUDGET = 25

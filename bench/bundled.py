@@ -16,13 +16,13 @@ from common import Row, write
 
 import gaitembed
 from gaitembed.data.decoding import files_of
-from gaitembed.data.masks import read_mask
 from gaitembed.data.reader import clips_of, read_clips
 from gaitembed.data.sources import open_source
 from gaitembed.data.store import prepare
-from gaitembed.data.table import Table
 from gaitembed.evaluation import Evaluation, protocol_for, score
 from gaitembed.simulation.datasets import synthesize
+from gaitembed.walks.masks import read_mask
+from gaitembed.walks.table import Table
 
 CYCLE = 27  # frames at 25 a second
 CHANGES: dict[str, Callable[[np.ndarray], np.ndarray]] = {

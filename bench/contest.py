@@ -19,11 +19,8 @@ from torch.optim.optimizer import register_optimizer_step_post_hook
 
 import gaitembed
 from gaitembed.console import track
-from gaitembed.data.alignment import align
-from gaitembed.data.preprocessing import Preprocessing
 from gaitembed.data.sources import open_source
 from gaitembed.data.store import Store, write_store
-from gaitembed.data.table import Clip, Table, Walk
 from gaitembed.evaluation import adapt_to_data, protocol_for, score
 from gaitembed.evaluation.protocols import data_set_of
 from gaitembed.files import atomic_write
@@ -33,6 +30,9 @@ from gaitembed.training.recipe import read_recipe
 from gaitembed.training.runs import RUNS, Run
 from gaitembed.training.settings import ValidationSettings
 from gaitembed.training.validation import validation_people
+from gaitembed.walks.alignment import align
+from gaitembed.walks.preprocessing import Preprocessing
+from gaitembed.walks.table import Clip, Table, Walk
 
 ON_GPU = torch.cuda.is_available()
 HARDWARE = torch.cuda.get_device_name() if ON_GPU else "one CPU thread"

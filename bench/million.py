@@ -12,14 +12,14 @@ import numpy as np
 
 import gaitembed
 from gaitembed.console import note, track
-from gaitembed.data.table import Clip, Walk
+from gaitembed.database.connection import Database
+from gaitembed.database.rows import Entry, Store
 from gaitembed.files import atomic_write
 from gaitembed.gallery import Gallery, cache
-from gaitembed.gallery.database import Database
-from gaitembed.gallery.store import Entry, Store
 from gaitembed.models import Model, to_bytes
 from gaitembed.simulation import Population, walk_masks
 from gaitembed.training.sourcing import prepared
+from gaitembed.walks.table import Clip, Walk
 
 RUNS = Path(__file__).parents[1] / "runs"
 POPULATION = Population(people=12_000, walks=6, frames=32)

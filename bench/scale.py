@@ -29,14 +29,14 @@ from joblib import cpu_count
 import gaitembed
 from gaitembed.cli import main as command_line
 from gaitembed.data.journal import Journal
-from gaitembed.data.preprocessing import Preprocessing
 from gaitembed.data.store import Store, write_store
-from gaitembed.data.table import Clip, Table, Walk
 from gaitembed.evaluation import protocol_for
 from gaitembed.simulation.datasets import synthesize
 from gaitembed.training.batches import Batches
 from gaitembed.training.recipe import read_recipe
 from gaitembed.training.trainer import train
+from gaitembed.walks.preprocessing import Preprocessing
+from gaitembed.walks.table import Clip, Table, Walk
 
 MEMORY_ALLOWED = 4 * 10**9
 RECIPE = "oumvlp_3dcnn_attn"

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from costs import Cost, cost_of
 
-from gaitembed.data.table import Table, Walk
 from gaitembed.evaluation import protocol_for, score
+from gaitembed.walks.table import Table, Walk
 
 PROTOCOL = protocol_for(Table("oumvlp", Path(), ()))
 PEOPLE, WALKS = 5154, 133_780  # of OU-MVLP's test set, which lacks some of each person's 28 walks

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 from costs import Cost, cost_of
 
-from gaitembed.data.table import Walk
+from gaitembed.database.connection import Database
+from gaitembed.database.rows import Store
 from gaitembed.gallery import Gallery, Query
-from gaitembed.gallery.database import Database
-from gaitembed.gallery.store import Store
+from gaitembed.walks.table import Walk
 
 K = 5  # the default of `search`
 SINGLE_FLAT_QUERIES = 20  # each costs the same

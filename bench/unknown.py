@@ -18,10 +18,10 @@ from common import Row, write
 import gaitembed
 from gaitembed.data.sources import open_source
 from gaitembed.data.store import prepare
-from gaitembed.data.table import Table, Walk
 from gaitembed.gallery import Query
 from gaitembed.models import Model
 from gaitembed.simulation.datasets import synthesize
+from gaitembed.walks.table import Table, Walk
 
 Choice = Callable[[Walk], bool]
 

@@ -22,10 +22,10 @@ import numpy as np
 from common import Row, write
 
 import gaitembed
-from gaitembed.data.preprocessing import Preprocessing
 from gaitembed.data.reader import clips_of
-from gaitembed.data.table import Clip
 from gaitembed.simulation import walk_masks
+from gaitembed.walks.preprocessing import Preprocessing
+from gaitembed.walks.table import Clip
 
 RATE = 30
 

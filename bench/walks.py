@@ -13,11 +13,11 @@ from costs import Cost, cost_of
 from joblib import cpu_count
 
 import gaitembed
-from gaitembed.data.preprocessing import Preprocessing
 from gaitembed.data.reader import clips_of
 from gaitembed.data.sources import open_source
 from gaitembed.data.store import prepare
-from gaitembed.data.table import Clip
+from gaitembed.walks.preprocessing import Preprocessing
+from gaitembed.walks.table import Clip
 
 DECODING = """
 import concurrent.futures, pathlib, sys, cv2

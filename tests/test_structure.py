@@ -10,7 +10,9 @@ PACKAGE = Path(__file__).parents[1] / "gaitembed"
 # A part imports only itself and earlier layers, so the parts of one layer know nothing of each other.
 LAYERS = [
     {"errors"},
-    {"console", "files", "hardware", "parallel", "wording"},
+    {"console", "files", "hardware", "parallel", "wording", "listing", "spreadsheets"},
+    {"walks"},
+    {"video", "datasets", "database"},
     {"data"},
     {"simulation", "baselines"},
     {"models"},

@@ -10,7 +10,7 @@ import numpy as np
 from gaitembed.baselines.learning import baum_welch
 from gaitembed.baselines.method import ScoringMethod, euclidean, extra
 from gaitembed.baselines.unwrapping import SAMPLES, unwrapped
-from gaitembed.data.table import Clip
+from gaitembed.walks.table import Clip
 
 
 @dataclass

@@ -9,7 +9,7 @@ import numpy as np
 from gaitembed.baselines.learning import principal_axes, scatter
 from gaitembed.baselines.method import euclidean, extra, unit
 from gaitembed.baselines.view_pairs import ViewPairMethod
-from gaitembed.data.table import Clip
+from gaitembed.walks.table import Clip
 
 
 @dataclass

@@ -6,7 +6,7 @@ import numpy as np
 
 from gaitembed.baselines.cycles import gait_period
 from gaitembed.baselines.method import ScoringMethod, frames_of
-from gaitembed.data.table import Clip
+from gaitembed.walks.table import Clip
 
 
 class HumanId(ScoringMethod):

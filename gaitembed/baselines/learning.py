@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from gaitembed.baselines.method import extra
-from gaitembed.data.listing import natural
-from gaitembed.data.table import Clip, Walk
 from gaitembed.errors import GaitError
+from gaitembed.listing import natural
+from gaitembed.walks.table import Clip, Walk
 
 
 @dataclass(frozen=True)

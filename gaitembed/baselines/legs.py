@@ -6,7 +6,7 @@ import numpy as np
 
 from gaitembed.baselines.cycles import gait_phase, mean_cycle
 from gaitembed.baselines.method import Method, frames_of
-from gaitembed.data.table import Clip
+from gaitembed.walks.table import Clip
 
 # Shares of the frame's height from the top: below the hands to the knee, and from there to the ankle.
 THIGHS, SHINS = (0.55, 0.72), (0.72, 0.9)

@@ -8,8 +8,8 @@ from types import ModuleType
 
 import numpy as np
 
-from gaitembed.data.table import Clip
 from gaitembed.errors import GaitError
+from gaitembed.walks.table import Clip
 
 
 @dataclass

@@ -8,7 +8,7 @@ import numpy as np
 from gaitembed.baselines.cycles import whole_cycles
 from gaitembed.baselines.learning import own_means, sample
 from gaitembed.baselines.method import Method, frames_of
-from gaitembed.data.table import Clip
+from gaitembed.walks.table import Clip
 
 
 def velocity_moments(frames: np.ndarray, order: int, velocity_order: int) -> np.ndarray:

@@ -8,7 +8,7 @@ from gaitembed.baselines.contours import centred, contours_of
 from gaitembed.baselines.cycles import cycle_distances, gait_phase, mean_cycle
 from gaitembed.baselines.legs import SHINS, THIGHS, leg_angles
 from gaitembed.baselines.method import Method, ScoringMethod, frames_of, unit
-from gaitembed.data.table import Clip
+from gaitembed.walks.table import Clip
 
 _SAMPLES = 64
 

@@ -8,7 +8,7 @@ import numpy as np
 from gaitembed.baselines.learning import best_axes, discriminant_axes, principal_axes, sample, scatter
 from gaitembed.baselines.method import Method, euclidean
 from gaitembed.baselines.templates import FROM_FRAMES, check_template, pixels_of
-from gaitembed.data.table import Clip
+from gaitembed.walks.table import Clip
 
 
 @dataclass

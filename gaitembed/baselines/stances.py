@@ -9,7 +9,7 @@ import numpy as np
 from gaitembed.baselines.cycles import gait_phase
 from gaitembed.baselines.learning import baum_welch, discriminant_axes, principal_axes, sample
 from gaitembed.baselines.method import ScoringMethod, euclidean, extra, frames_of, unit
-from gaitembed.data.table import Clip
+from gaitembed.walks.table import Clip
 
 _FRAMES_FOR_PCA = 6000
 

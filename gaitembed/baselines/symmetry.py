@@ -7,7 +7,7 @@ import numpy as np
 from gaitembed.baselines.contours import contours_of
 from gaitembed.baselines.cycles import whole_cycles
 from gaitembed.baselines.method import Method, frames_of, unit
-from gaitembed.data.table import Clip
+from gaitembed.walks.table import Clip
 
 _SIDE = 64
 _EDGE_POINTS = 128

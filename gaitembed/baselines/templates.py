@@ -8,8 +8,8 @@ import numpy as np
 
 from gaitembed.baselines.cycles import leg_spread, whole_cycles
 from gaitembed.baselines.method import Method, frames_of
-from gaitembed.data.table import Clip
 from gaitembed.errors import GaitError
+from gaitembed.walks.table import Clip
 
 CHANNELS = {"gei": 1, "geni": 1, "gfi": 1, "cgi": 3}
 FROM_FRAMES = ("gfi", "cgi")

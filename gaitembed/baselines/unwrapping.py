@@ -9,7 +9,7 @@ from gaitembed.baselines.contours import centred, contours_of
 from gaitembed.baselines.cycles import cycle_distances, gait_phase, mean_cycle
 from gaitembed.baselines.learning import principal_axes, sample
 from gaitembed.baselines.method import ScoringMethod, frames_of, unit
-from gaitembed.data.table import Clip
+from gaitembed.walks.table import Clip
 
 SAMPLES = 300
 

@@ -9,9 +9,9 @@ import numpy as np
 from gaitembed.baselines.learning import sample
 from gaitembed.baselines.method import ScoringMethod, euclidean
 from gaitembed.baselines.templates import pixels_of
-from gaitembed.data.labels import canonical
-from gaitembed.data.table import Clip
 from gaitembed.errors import GaitError
+from gaitembed.walks.labels import canonical
+from gaitembed.walks.table import Clip
 
 _MOST_VIEWS = 24
 

@@ -60,12 +60,12 @@ def command(
         raise GaitError(f"writing the table to {source} would overwrite the data. Name another file.")
 
     from gaitembed.evaluation import Evaluation, adapt_to_data, evaluate, protocol_for
-    from gaitembed.evaluation.comparison import comparison_as_latex, comparison_as_text, method_of
     from gaitembed.evaluation.folds import folds_to_dict
-    from gaitembed.evaluation.tables import as_csv, as_latex, as_text
     from gaitembed.gallery import open_table
     from gaitembed.models import load
     from gaitembed.report import write_evaluation_report
+    from gaitembed.report.comparison import comparison_as_latex, comparison_as_text, method_of
+    from gaitembed.report.tables import as_csv, as_latex, as_text
 
     table = open_table(source)
     # Everything is opened first, so that a mistake in the last fold does not wait for the others.

@@ -61,9 +61,9 @@ def _model(path: Path) -> dict[str, Any]:
 
 
 def _source(path: Path) -> dict[str, Any]:
-    from gaitembed.data.listing import natural
     from gaitembed.data.sources import open_source
     from gaitembed.data.store import store_of
+    from gaitembed.listing import natural
 
     table = open_source(path)
     store, present = store_of(table), set(table.subjects)

@@ -10,17 +10,17 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from gaitembed.data.labels import view_difference
-from gaitembed.data.listing import natural
-from gaitembed.data.table import Table
 from gaitembed.errors import GaitError
 from gaitembed.evaluation import protocol_for
 from gaitembed.evaluation.matching import COPY_DISTANCE
 from gaitembed.evaluation.results import summarise
 from gaitembed.evaluation.scoring import check_roles
-from gaitembed.evaluation.tables import aligned, table_of
 from gaitembed.gallery import Gallery, Query, Result, open_table
+from gaitembed.listing import natural
+from gaitembed.report.tables import aligned, table_of
 from gaitembed.training.runs import Run, latest_run
+from gaitembed.walks.labels import view_difference
+from gaitembed.walks.table import Table
 from gaitembed.wording import counted
 
 _PROBES_AT_ONCE = 4096

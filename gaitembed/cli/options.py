@@ -10,8 +10,8 @@ from gaitembed.console import note
 from gaitembed.wording import counted, printable
 
 if TYPE_CHECKING:
-    from gaitembed.data.table import Table
     from gaitembed.models import Model
+    from gaitembed.walks.table import Table
 
 
 def _run_plugins(context: click.Context, parameter: click.Parameter, paths: tuple[str, ...]) -> None:

@@ -37,10 +37,10 @@ def command(
 
     The same command again resumes, and takes in files that have changed.
     """
-    from gaitembed.data.preprocessing import Preprocessing
     from gaitembed.data.store import prepare
-    from gaitembed.data.video.preview import write_previews
     from gaitembed.gallery import open_table
+    from gaitembed.report.preview import write_previews
+    from gaitembed.walks.preprocessing import Preprocessing
 
     table, preprocessing = open_table(source), Preprocessing(alignment, height)
     note(f"Data: {describe(table)}. Using {preprocessing}.")

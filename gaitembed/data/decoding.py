@@ -10,17 +10,17 @@ from typing import Any
 import cv2
 import numpy as np
 
-from gaitembed.data import faults, masks
-from gaitembed.data.alignment import BLANK, align
-from gaitembed.data.faults import Faults, Unusable
-from gaitembed.data.listing import IMAGES, PICKLES, VIDEOS, contents, frame_number, frames_among, is_a
 from gaitembed.data.pickles import read_pickle, silhouettes_among
-from gaitembed.data.preprocessing import Preprocessing
-from gaitembed.data.table import Clip, Walk
-from gaitembed.data.video.extraction import Extraction
-from gaitembed.data.video.labels import label, was_found
-from gaitembed.data.video.recording import are_a_recording, frames_of
+from gaitembed.listing import IMAGES, PICKLES, VIDEOS, contents, frame_number, frames_among, is_a
 from gaitembed.parallel import parallel_map
+from gaitembed.video.extraction import Extraction
+from gaitembed.video.labels import label, was_found
+from gaitembed.video.recording import are_a_recording, frames_of
+from gaitembed.walks import faults, masks
+from gaitembed.walks.alignment import BLANK, align
+from gaitembed.walks.faults import Faults, Unusable
+from gaitembed.walks.preprocessing import Preprocessing
+from gaitembed.walks.table import Clip, Walk
 
 
 @dataclass

@@ -3,11 +3,11 @@
 import re
 from pathlib import Path
 
-from gaitembed.data import masks
-from gaitembed.data.faults import LEAST_FRAMES, Unusable
-from gaitembed.data.layouts import named_walk
-from gaitembed.data.listing import IMAGES, PICKLES, VIDEOS, contents, frames_among, is_a
-from gaitembed.data.table import Table, Walk
+from gaitembed.datasets.layouts import named_walk
+from gaitembed.listing import IMAGES, PICKLES, VIDEOS, contents, frames_among, is_a
+from gaitembed.walks import masks
+from gaitembed.walks.faults import LEAST_FRAMES, Unusable
+from gaitembed.walks.table import Table, Walk
 
 _VIEW_AND_SEQUENCE = re.compile(r"view(\d+)[-_](.+)")
 _WALK_NAME = re.compile(r"(view|walk|seq|sequence|take|pass|trial)[-_ ]?\d.*", re.IGNORECASE)

@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 
 from gaitembed.data.decoding import Decoded
-from gaitembed.data.faults import Faults
-from gaitembed.data.table import Clip, Walk
+from gaitembed.walks.faults import Faults
+from gaitembed.walks.table import Clip, Walk
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,10 +5,10 @@ from collections import Counter
 from itertools import zip_longest
 from pathlib import Path
 
-from gaitembed.data.spreadsheets import read_table
-from gaitembed.data.table import Table, Walk
-from gaitembed.data.video.labels import TRACK
 from gaitembed.errors import GaitError
+from gaitembed.spreadsheets import read_table
+from gaitembed.video.labels import TRACK
+from gaitembed.walks.table import Table, Walk
 
 MANIFEST = "manifest.csv"
 _COLUMNS = ("path", "subject", "view", "sequence")

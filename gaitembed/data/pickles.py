@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from gaitembed.data import faults
-from gaitembed.data.faults import Unusable
+from gaitembed.walks import faults
+from gaitembed.walks.faults import Unusable
 
 _LARGEST_FILE = 2**30
 

@@ -7,12 +7,12 @@ import numpy as np
 
 from gaitembed.console import track
 from gaitembed.data.decoding import decode_array, decode_walks
-from gaitembed.data.faults import Tally
-from gaitembed.data.preprocessing import Preprocessing
 from gaitembed.data.sources import open_source
 from gaitembed.data.store import store_of
-from gaitembed.data.table import Clip, Table
 from gaitembed.errors import GaitError
+from gaitembed.walks.faults import Tally
+from gaitembed.walks.preprocessing import Preprocessing
+from gaitembed.walks.table import Clip, Table
 
 
 def read_clips(table: Table, preprocessing: Preprocessing, frames: bool = True) -> Iterator[Clip]:

@@ -9,15 +9,15 @@ from pathlib import Path
 from gaitembed.console import note
 from gaitembed.data import folders
 from gaitembed.data.archives import unpacking_advice
-from gaitembed.data.faults import LEAST_FRAMES
-from gaitembed.data.layouts import CASIA_A, OPENGAIT, Layout, named_walk, recognise
-from gaitembed.data.listing import IMAGES, PICKLES, VIDEOS, contents, frames_among, is_a, natural
 from gaitembed.data.manifest import MANIFEST, read_manifest
-from gaitembed.data.oulp import cut_into_views
-from gaitembed.data.splits import find_split
 from gaitembed.data.store import Store, is_store
-from gaitembed.data.table import Table
+from gaitembed.datasets.layouts import CASIA_A, OPENGAIT, Layout, named_walk, recognise
+from gaitembed.datasets.oulp import cut_into_views
+from gaitembed.datasets.splits import find_split
 from gaitembed.errors import GaitError
+from gaitembed.listing import IMAGES, PICKLES, VIDEOS, contents, frames_among, is_a, natural
+from gaitembed.walks.faults import LEAST_FRAMES
+from gaitembed.walks.table import Table
 
 SIMULATED_MARKER = "simulated-people.txt"
 

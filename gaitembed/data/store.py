@@ -17,13 +17,13 @@ from filelock import FileLock, Timeout
 
 from gaitembed.console import note, track
 from gaitembed.data.decoding import Decoded, decode_walks, files_of
-from gaitembed.data.faults import Tally
 from gaitembed.data.journal import Entry, Journal, walk_fields, walk_from
-from gaitembed.data.preprocessing import Preprocessing
-from gaitembed.data.table import Clip, Table, Walk
 from gaitembed.errors import GaitError
 from gaitembed.files import atomic_write
 from gaitembed.parallel import parallel_map
+from gaitembed.walks.faults import Tally
+from gaitembed.walks.preprocessing import Preprocessing
+from gaitembed.walks.table import Clip, Table, Walk
 
 FORMAT_VERSION = 1
 HEADER = "gaitembed-store.json"

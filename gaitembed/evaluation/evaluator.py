@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 from gaitembed.data.reader import read_clips
 from gaitembed.data.store import store_of
-from gaitembed.data.table import Table
 from gaitembed.errors import GaitError
 from gaitembed.evaluation.protocols import PUBLISHED_DATA_SETS, Protocol, data_set_of, protocol_for
 from gaitembed.evaluation.results import Evaluation
 from gaitembed.evaluation.scoring import check_roles, score
+from gaitembed.walks.table import Table
 
 if TYPE_CHECKING:
     from gaitembed.models import Model

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from gaitembed.data.labels import canonical
-from gaitembed.data.listing import natural
-from gaitembed.data.table import Table, Walk
 from gaitembed.errors import GaitError
 from gaitembed.evaluation.splits import Split, choice, halves, numbered, read_fold, split_in_files
+from gaitembed.listing import natural
+from gaitembed.walks.labels import canonical
+from gaitembed.walks.table import Table, Walk
 
 
 @dataclass(frozen=True)

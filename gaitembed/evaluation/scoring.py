@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gaitembed.console import track
-from gaitembed.data.labels import canonical, view_difference
-from gaitembed.data.listing import natural
-from gaitembed.data.table import Walk
 from gaitembed.errors import GaitError
 from gaitembed.evaluation.diagnosis import diagnosis_of, gather
 from gaitembed.evaluation.matching import Matches, Side, match, place_in_run
 from gaitembed.evaluation.protocols import Protocol
 from gaitembed.evaluation.results import Cell, Evaluation
+from gaitembed.listing import natural
+from gaitembed.walks.labels import canonical, view_difference
+from gaitembed.walks.table import Walk
 
 if TYPE_CHECKING:
     from gaitembed.models.model import Distance, Features

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from gaitembed.data.listing import natural
-from gaitembed.data.spreadsheets import read_table, whole_number
-from gaitembed.data.table import Table, Walk
 from gaitembed.errors import GaitError
+from gaitembed.listing import natural
+from gaitembed.spreadsheets import read_table, whole_number
+from gaitembed.walks.table import Table, Walk
 
 
 @dataclass(frozen=True)

@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from gaitembed.data.galleries import require_everyones_files
+from gaitembed.database.connection import FORMAT_VERSION, Database, is_gallery
+from gaitembed.database.rows import Store
 from gaitembed.errors import GaitError
 from gaitembed.gallery import cache
-from gaitembed.gallery.database import FORMAT_VERSION, Database, is_gallery
 from gaitembed.gallery.erasure import erase
 from gaitembed.gallery.index import faiss_has_gpu
 from gaitembed.gallery.inputs import Item, embed, open_inputs
 from gaitembed.gallery.picking import with_pick
 from gaitembed.gallery.results import Added, Query, Result
 from gaitembed.gallery.searcher import Searcher, judge_claim
-from gaitembed.gallery.sources import require_everyones_files
-from gaitembed.gallery.store import Store
 from gaitembed.gallery.threshold import FALSE_MATCH_RATE, check_rate, why_no_threshold
 
 if TYPE_CHECKING:

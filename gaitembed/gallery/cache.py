@@ -2,9 +2,9 @@
 
 from typing import TypeVar
 
+from gaitembed.database.rows import Rows, Store
 from gaitembed.gallery import index
 from gaitembed.gallery.index import ApproximateIndex, Codes, ExactIndex, Index
-from gaitembed.gallery.store import Rows, Store
 from gaitembed.gallery.threshold import Calibration
 
 Cached = TypeVar("Cached", Codes, Calibration)

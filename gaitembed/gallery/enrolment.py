@@ -5,15 +5,15 @@ from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 
-from gaitembed.data.table import Clip, Walk
+from gaitembed.database.connection import Database
+from gaitembed.database.rows import Entry, Store, check_one_name, digest
 from gaitembed.gallery import cache
-from gaitembed.gallery.database import Database
 from gaitembed.gallery.erasure import finish_erasing
 from gaitembed.gallery.held_model import HeldModel
 from gaitembed.gallery.inputs import Input, embed
 from gaitembed.gallery.picking import pick_needed
 from gaitembed.gallery.results import Added
-from gaitembed.gallery.store import Entry, Store, check_one_name, digest
+from gaitembed.walks.table import Clip, Walk
 
 # Up to this many are added all together or not at all. A longer job that is stopped keeps whole batches.
 _WALKS_PER_TRANSACTION = 10_000

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from gaitembed.database.connection import Database
+from gaitembed.database.rows import Store
 from gaitembed.errors import GaitError
 from gaitembed.gallery import cache
-from gaitembed.gallery.database import Database
-from gaitembed.gallery.store import Store
 
 
 def erase(database: Database, subjects: Sequence[str]) -> int:

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import torch
 
-from gaitembed.data.table import Table
+from gaitembed.database.rows import Store
 from gaitembed.errors import GaitError
 from gaitembed.evaluation import unseen
-from gaitembed.gallery.store import Store
 from gaitembed.models import Model, from_bytes, load, to_bytes
 from gaitembed.models.config import People
+from gaitembed.walks.table import Table
 
 _OWN_DATA = ("folders", "manifest")
 

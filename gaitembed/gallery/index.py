@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from gaitembed.gallery.store import Rows, Store
+from gaitembed.database.rows import Rows, Store
 
 LARGEST_EXACT = 20_000
 

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from gaitembed.data.galleries import open_table
 from gaitembed.data.reader import clips_of, read_clips
-from gaitembed.data.table import Clip, Table, Walk
-from gaitembed.data.video.labels import has_company
 from gaitembed.errors import GaitError
 from gaitembed.gallery.picking import pick_needed
-from gaitembed.gallery.sources import open_table
+from gaitembed.video.labels import has_company
+from gaitembed.walks.table import Clip, Table, Walk
 
 if TYPE_CHECKING:
     from gaitembed.models import Model

@@ -5,9 +5,9 @@ from dataclasses import replace
 from itertools import groupby
 
 from gaitembed.data.decoding import is_recording
-from gaitembed.data.table import Table, Walk
-from gaitembed.data.video.labels import TRACK, TRACKS, is_picked, picked_tracks, track_lines, was_found
 from gaitembed.errors import GaitError
+from gaitembed.video.labels import TRACK, TRACKS, is_picked, picked_tracks, track_lines, was_found
+from gaitembed.walks.table import Table, Walk
 
 
 def with_pick(tables: Sequence[Table], pick: str) -> list[Table]:

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from gaitembed.data.table import Walk
+from gaitembed.walks.table import Walk
 
 Verdict = Literal["match", "unknown", "uncalibrated"]
 

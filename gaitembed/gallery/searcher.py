@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from gaitembed.data.table import Walk
+from gaitembed.database.rows import Rows, Store
 from gaitembed.errors import GaitError
 from gaitembed.gallery import cache
 from gaitembed.gallery.ranking import Neighbour, nearest_people
 from gaitembed.gallery.results import Match, Query, Result
-from gaitembed.gallery.store import Rows, Store
 from gaitembed.gallery.threshold import Calibration, why_no_threshold
+from gaitembed.walks.table import Walk
 
 _OTHER_KIND = None, "energy images and silhouette sequences give distances on different scales"
 

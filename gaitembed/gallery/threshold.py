@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gaitembed.database.rows import Store
 from gaitembed.errors import GaitError
 from gaitembed.gallery.index import Index
 from gaitembed.gallery.ranking import nearest_people
-from gaitembed.gallery.store import Store
 
 FALSE_MATCH_RATE = 0.05
 FEWEST_PEOPLE = 8

@@ -3,9 +3,9 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from gaitembed.data.preprocessing import Preprocessing
 from gaitembed.errors import GaitError
 from gaitembed.models.templates import TEMPLATES
+from gaitembed.walks.preprocessing import Preprocessing
 
 
 @dataclass(frozen=True)

@@ -15,15 +15,15 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from gaitembed.baselines import Method, ScoringMethod
-from gaitembed.data.preprocessing import Preprocessing
 from gaitembed.data.reader import clips_of, read_clips
-from gaitembed.data.table import Clip, Table, Walk, energy_of
 from gaitembed.errors import GaitError
 from gaitembed.models.classical import Classical
 from gaitembed.models.config import Branch, ModelConfig
 from gaitembed.models.peers import Peer
 from gaitembed.models.registry import find_backbone
 from gaitembed.models.templates import channels_of, image_of, is_from_frames
+from gaitembed.walks.preprocessing import Preprocessing
+from gaitembed.walks.table import Clip, Table, Walk, energy_of
 
 Features = np.ndarray | Sequence[np.ndarray]
 """An entry for each walk."""

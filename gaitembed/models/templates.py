@@ -3,7 +3,7 @@
 import numpy as np
 
 from gaitembed.baselines.templates import CHANNELS, FROM_FRAMES, template_of
-from gaitembed.data.table import Clip
+from gaitembed.walks.table import Clip
 
 TEMPLATES = (*CHANNELS, "gei+cgi")
 

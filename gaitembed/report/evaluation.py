@@ -7,9 +7,9 @@ from xml.etree.ElementTree import Element
 
 from gaitembed.errors import GaitError
 from gaitembed.evaluation.results import Cell, Confusion, Curve, Diagnosis, Evaluation, summarise
-from gaitembed.evaluation.tables import HEADINGS, notes_on, tables_of, title_of
 from gaitembed.report.charts import Axis, heat_map, line_chart
 from gaitembed.report.page import table, tag, write_page
+from gaitembed.report.tables import HEADINGS, notes_on, tables_of, title_of
 
 _VIEW_LINES = {"same_view": ("Same view", "blue"), "cross_view": ("Cross-view", "orange")}
 _METRIC_STYLES = {"rank1": "blue", "rank5": "orange", "chance": "dashed"}

@@ -7,11 +7,11 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from gaitembed.data.table import Walk
 from gaitembed.errors import GaitError
 from gaitembed.gallery import Gallery, Match, Query, Result
 from gaitembed.report.page import tag, write_page
 from gaitembed.report.pictures import colour_scale, pictures
+from gaitembed.walks.table import Walk
 from gaitembed.wording import counted, walks_of_people
 
 # An image and its map take about 10 KB.

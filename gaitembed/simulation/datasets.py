@@ -14,15 +14,15 @@ import cv2
 import numpy as np
 
 from gaitembed.console import track
-from gaitembed.data.alignment import align
-from gaitembed.data.faults import LEAST_FRAMES
 from gaitembed.data.manifest import MANIFEST
-from gaitembed.data.preprocessing import Preprocessing
 from gaitembed.data.sources import SIMULATED_MARKER
-from gaitembed.data.table import Clip, Walk
 from gaitembed.errors import GaitError
 from gaitembed.parallel import parallel_map
 from gaitembed.simulation import walk_masks
+from gaitembed.walks.alignment import align
+from gaitembed.walks.faults import LEAST_FRAMES
+from gaitembed.walks.preprocessing import Preprocessing
+from gaitembed.walks.table import Clip, Walk
 
 _Wearing = Literal["usual", "bag", "coat"]
 

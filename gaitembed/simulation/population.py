@@ -6,15 +6,15 @@ from functools import partial
 
 import numpy as np
 
-from gaitembed.data.alignment import align
-from gaitembed.data.preprocessing import Preprocessing
-from gaitembed.data.table import Clip, Walk
 from gaitembed.errors import GaitError
 from gaitembed.parallel import parallel_map
 from gaitembed.simulation.camera import sample_camera
 from gaitembed.simulation.clothes import add_bag, dress, sample_bag, sample_fashion
 from gaitembed.simulation.people import GROUP, TRAINING, film, sample_kind, sample_person
 from gaitembed.simulation.segmentation import sample_scene
+from gaitembed.walks.alignment import align
+from gaitembed.walks.preprocessing import Preprocessing
+from gaitembed.walks.table import Clip, Walk
 
 # Those who are to be told apart mostly have much in common: an age, a climate, a place and a recorder.
 # So people come in groups that share these, and `batch.alike` trains on the differences that remain.

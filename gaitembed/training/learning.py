@@ -9,7 +9,6 @@ import torch
 
 from gaitembed.console import note, track
 from gaitembed.data.store import Store
-from gaitembed.data.table import Table
 from gaitembed.errors import GaitError
 from gaitembed.evaluation import Protocol
 from gaitembed.models import Model
@@ -23,6 +22,7 @@ from gaitembed.training.separation import separation, total_push
 from gaitembed.training.settings import Settings
 from gaitembed.training.starting import branch_outputs, merge_people
 from gaitembed.training.validation import Validation, validation_people
+from gaitembed.walks.table import Table
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
-from gaitembed.data.preprocessing import Preprocessing
 from gaitembed.simulation import Population
 from gaitembed.training.strict import Range
+from gaitembed.walks.preprocessing import Preprocessing
 
 Share = Annotated[float, Range(0, 1)]
 Slight = Annotated[float, Range(0, 0.5)]

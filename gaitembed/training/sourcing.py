@@ -7,15 +7,15 @@ from pathlib import Path
 from filelock import FileLock
 
 from gaitembed.console import track
-from gaitembed.data.preprocessing import Preprocessing
 from gaitembed.data.sources import open_source
 from gaitembed.data.store import Store, is_store, prepare, store_of, write_store
-from gaitembed.data.table import Table
 from gaitembed.errors import GaitError
 from gaitembed.simulation import Population, population_clips
 from gaitembed.simulation.population import person_clips
 from gaitembed.training.recipe import Recipe
 from gaitembed.training.settings import DataSettings
+from gaitembed.walks.preprocessing import Preprocessing
+from gaitembed.walks.table import Table
 
 
 def find_data(recipe: Recipe) -> Store | Table | Population:

@@ -9,12 +9,12 @@ import torch
 from torch import Tensor
 
 from gaitembed.data.store import Store
-from gaitembed.data.table import Clip
 from gaitembed.errors import GaitError
 from gaitembed.evaluation import Protocol, score
 from gaitembed.evaluation.scoring import check_roles
 from gaitembed.models import Model
 from gaitembed.training.settings import ValidationSettings
+from gaitembed.walks.table import Clip
 
 _WALKS_AT_ONCE = 512
 # One branch's weight against the first's. Nearest to equal comes first, and so wins a tie.

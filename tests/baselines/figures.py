@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from gaitembed.data.table import Clip, Walk
+from gaitembed.walks.table import Clip, Walk
 
 
 def walker(period=24.0, length=48, swing=0.4, girth=8, start=0.0, height=64):

@@ -10,9 +10,9 @@ import gaitembed
 from gaitembed import GaitError
 from gaitembed.baselines import METHODS, ScoringMethod
 from gaitembed.baselines.method import euclidean, unit
-from gaitembed.data.preprocessing import Preprocessing
 from gaitembed.data.store import write_store
 from gaitembed.training.recipe import read_recipe
+from gaitembed.walks.preprocessing import Preprocessing
 
 pytestmark = pytest.mark.filterwarnings("error")
 crowd = cache(crowd)

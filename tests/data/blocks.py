@@ -5,8 +5,8 @@ import pickle
 import cv2
 import numpy as np
 
-from gaitembed.data.preprocessing import Preprocessing
 from gaitembed.data.reader import clips_of
+from gaitembed.walks.preprocessing import Preprocessing
 
 ROBUST, STANDARD = Preprocessing("robust"), Preprocessing("standard")
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from data.blocks import ROBUST, STANDARD, blocks
 
-from gaitembed.data.alignment import BLANK, CUT, align
-from gaitembed.data.preprocessing import Preprocessing
+from gaitembed.walks.alignment import BLANK, CUT, align
+from gaitembed.walks.preprocessing import Preprocessing
 
 
 def bicubic(size, new):

@@ -7,7 +7,7 @@ import pytest
 from data.blocks import ROBUST, STANDARD, blocks, clip_of, energy_image, save, save_walk
 
 from gaitembed import GaitError
-from gaitembed.data.preprocessing import Preprocessing
+from gaitembed.walks.preprocessing import Preprocessing
 
 both_alignments = pytest.mark.parametrize("preprocessing", [ROBUST, STANDARD], ids=["robust", "standard"])
 

@@ -11,7 +11,7 @@ from gaitembed.data import store as packing
 from gaitembed.data.reader import read_clips
 from gaitembed.data.sources import open_source
 from gaitembed.data.store import Store, prepare, store_of, write_store
-from gaitembed.data.table import Clip, Walk
+from gaitembed.walks.table import Clip, Walk
 
 
 @pytest.fixture

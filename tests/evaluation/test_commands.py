@@ -13,13 +13,13 @@ from click.testing import CliRunner
 
 import gaitembed
 from gaitembed.cli import main
-from gaitembed.data.preprocessing import Preprocessing
 from gaitembed.data.sources import open_source
 from gaitembed.data.store import prepare
-from gaitembed.data.table import Table, Walk
 from gaitembed.evaluation import unseen
 from gaitembed.models import Model, save
 from gaitembed.models.config import Branch, ModelConfig, People
+from gaitembed.walks.preprocessing import Preprocessing
+from gaitembed.walks.table import Table, Walk
 
 PEOPLE = ["01", "02", "03", "04"]
 

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from gaitembed import GaitError
-from gaitembed.data.table import Table, Walk
 from gaitembed.evaluation import Split, protocol_for
+from gaitembed.walks.table import Table, Walk
 
 CASIA_B_SEQUENCES = [f"nm-0{n}" for n in range(1, 7)] + ["bg-01", "bg-02", "cl-01", "cl-02"]
 

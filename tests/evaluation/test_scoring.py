@@ -14,10 +14,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gaitembed import GaitError
-from gaitembed.data.labels import view_difference
-from gaitembed.data.table import Table, Walk
 from gaitembed.evaluation import Protocol, matching, protocol_for, score
 from gaitembed.evaluation.error_rate import equal_error_rate
+from gaitembed.walks.labels import view_difference
+from gaitembed.walks.table import Table, Walk
 
 PROTOCOL = Protocol("test", gallery=("g",), probes={"": ("p",)}, views=("0",))
 

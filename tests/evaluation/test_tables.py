@@ -8,7 +8,7 @@ from gaitembed import GaitError
 from gaitembed.evaluation import Evaluation
 from gaitembed.evaluation.folds import folds_to_dict
 from gaitembed.evaluation.results import Cell
-from gaitembed.evaluation.tables import as_csv, as_latex, as_text
+from gaitembed.report.tables import as_csv, as_latex, as_text
 
 
 def fold(cross_view, **facts):

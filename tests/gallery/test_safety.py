@@ -11,8 +11,8 @@ from dataclasses import replace
 import pytest
 
 from gaitembed import GaitError, Gallery
+from gaitembed.database.connection import Database
 from gaitembed.gallery import cache
-from gaitembed.gallery.database import Database
 from gaitembed.models.config import People
 
 SECRET = "Zebedee Quill"

@@ -7,9 +7,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from gaitembed import GaitError, Gallery
+from gaitembed.database.connection import Database
+from gaitembed.database.rows import Store
 from gaitembed.gallery import index
-from gaitembed.gallery.database import Database
-from gaitembed.gallery.store import Store
 
 NAMES = st.sampled_from("abcdefghij")
 STEPS = st.lists(

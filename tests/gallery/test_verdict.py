@@ -8,8 +8,8 @@ import pytest
 
 import gaitembed
 from gaitembed import GaitError, Gallery
+from gaitembed.database.rows import Rows
 from gaitembed.gallery import open_table
-from gaitembed.gallery.store import Rows
 from gaitembed.gallery.threshold import Calibration
 from gaitembed.models.config import People
 

@@ -10,7 +10,6 @@ import pytest
 import torch
 
 import gaitembed
-from gaitembed.data.preprocessing import Preprocessing
 from gaitembed.data.store import write_store
 from gaitembed.gallery.index import faiss_has_gpu
 from gaitembed.models import Model
@@ -18,6 +17,7 @@ from gaitembed.models.config import Branch, ModelConfig
 from gaitembed.simulation import Population, population_clips
 from gaitembed.training import batches
 from gaitembed.training.settings import BatchSettings, Settings
+from gaitembed.walks.preprocessing import Preprocessing
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 

@@ -4,10 +4,10 @@ import torch
 
 import gaitembed
 from gaitembed.data.sources import open_source
-from gaitembed.data.table import Clip, Walk, energy_of
 from gaitembed.models.file import BUNDLED
 from gaitembed.simulation import walk_masks
 from gaitembed.training.recipe import read_recipe
+from gaitembed.walks.table import Clip, Walk, energy_of
 
 
 @pytest.fixture(scope="module")

@@ -10,11 +10,11 @@ from click.testing import CliRunner
 from gaitembed import GaitError, load
 from gaitembed.baselines import METHODS, Method, ScoringMethod
 from gaitembed.cli import main
-from gaitembed.data.table import Clip, Walk
 from gaitembed.models import Model, from_bytes, registry, save, to_bytes
 from gaitembed.models.config import Branch, ModelConfig
 from gaitembed.models.file import BUNDLED
 from gaitembed.simulation.datasets import synthesize
+from gaitembed.walks.table import Clip, Walk
 
 FRAMES = (np.random.default_rng(0).random((3, 20, 64, 44)) < 0.5) * np.uint8(255)
 CLIPS = [Clip.from_frames(Walk(""), frames) for frames in FRAMES]

@@ -7,12 +7,12 @@ import pytest
 import torch
 
 from gaitembed import GaitError
-from gaitembed.data.preprocessing import Preprocessing
-from gaitembed.data.table import Clip, Walk
 from gaitembed.models import Model, load, save, to_bytes
 from gaitembed.models import model as model_module
 from gaitembed.models.config import Branch, ModelConfig, People
 from gaitembed.models.linear import LinearEnergy
+from gaitembed.walks.preprocessing import Preprocessing
+from gaitembed.walks.table import Clip, Walk
 
 NARROW = {"width": 8}
 GEI, SEQUENCE = Branch("gei_cnn", NARROW), Branch("3d_cnn", NARROW, weight=3)

@@ -6,12 +6,12 @@ import torch
 from torch import nn
 from torch.nn.functional import conv2d, conv3d, local_response_norm
 
-from gaitembed.data.table import Clip, Walk
 from gaitembed.models import Model, from_bytes, to_bytes
 from gaitembed.models.config import Branch, ModelConfig
 from gaitembed.models.peers import DeepGaitV2, GaitBase, GEINet, SlicePair, pair_network
 from gaitembed.models.peers.layers import ResponseNorm
 from gaitembed.models.peers.pairs import EarlyPair
+from gaitembed.walks.table import Clip, Walk
 
 
 @pytest.fixture(autouse=True)

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from gaitembed import GaitError
-from gaitembed.data.table import Table, Walk
 from gaitembed.evaluation import Protocol, matching, protocol_for, score
 from gaitembed.report import write_evaluation_report
+from gaitembed.walks.table import Table, Walk
 
 PROTOCOL = Protocol("trial", ("a", "b"), {"": ("c",)}, ("0", "45", "90"))
 

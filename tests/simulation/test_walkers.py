@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 from gaitembed import GaitError
-from gaitembed.data.preprocessing import Preprocessing
 from gaitembed.simulation import Population, population_clips, walk_masks
 from gaitembed.simulation import skeleton as sk
 from gaitembed.simulation.asset import ASSET_FILE
@@ -16,6 +15,7 @@ from gaitembed.simulation.people import film, sample_person
 from gaitembed.simulation.population import person_clips
 from gaitembed.simulation.raster import render
 from gaitembed.simulation.segmentation import sample_scene
+from gaitembed.walks.preprocessing import Preprocessing
 
 
 def boxes(masks):

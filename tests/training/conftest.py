@@ -1,9 +1,9 @@
 import pytest
 
-from gaitembed.data.preprocessing import Preprocessing
 from gaitembed.data.store import Store, write_store
 from gaitembed.simulation import Population, population_clips
 from gaitembed.training.trainer import train
+from gaitembed.walks.preprocessing import Preprocessing
 
 TINY = """
 [model.networks.gei_cnn]

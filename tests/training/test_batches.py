@@ -12,14 +12,14 @@ import torch
 
 import gaitembed
 from gaitembed import GaitError
-from gaitembed.data.preprocessing import Preprocessing
 from gaitembed.data.store import Store, write_store
-from gaitembed.data.table import Clip, Walk
 from gaitembed.models import Model
 from gaitembed.models.config import Branch, ModelConfig
 from gaitembed.training.augmentation import _trapezoid, distort, draw_distortion
 from gaitembed.training.batches import Batches, draw_times
 from gaitembed.training.settings import AugmentSettings, BatchSettings, Settings
+from gaitembed.walks.preprocessing import Preprocessing
+from gaitembed.walks.table import Clip, Walk
 
 PLAIN = AugmentSettings(**{key.name: 0 for key in fields(AugmentSettings)} | {"rotate_share": 1})
 

@@ -12,9 +12,9 @@ import pytest
 import torch
 
 from gaitembed import GaitError, load, register_backbone, train
-from gaitembed.data.preprocessing import Preprocessing
 from gaitembed.data.store import write_store
-from gaitembed.data.table import Clip, Walk
+from gaitembed.walks.preprocessing import Preprocessing
+from gaitembed.walks.table import Clip, Walk
 
 
 class Strips(torch.nn.Linear):

@@ -8,7 +8,6 @@ import torch
 from torch import nn
 
 from gaitembed import GaitError, load, register_backbone, register_loss
-from gaitembed.data.preprocessing import Preprocessing
 from gaitembed.data.store import write_store
 from gaitembed.evaluation import protocol_for
 from gaitembed.models import Model, file
@@ -18,6 +17,7 @@ from gaitembed.training.settings import TrainSettings
 from gaitembed.training.step import learning_rate
 from gaitembed.training.trainer import train
 from gaitembed.training.validation import Validation
+from gaitembed.walks.preprocessing import Preprocessing
 
 SEQUENCES = ["model.networks.gei_cnn=false", "model.networks.3d_cnn.width=2", "model.window=8"]
 

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from data.video.scenes import BLUE, RED, Walker, clips, masks, paint, save
+from video.scenes import BLUE, RED, Walker, clips, masks, paint, save
 
 import gaitembed
 from gaitembed import GaitError, Gallery

@@ -6,19 +6,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gaitembed.data import faults
-from gaitembed.data.alignment import align
-from gaitembed.data.faults import Faults, Unusable
-from gaitembed.data.preprocessing import Preprocessing
-from gaitembed.data.table import Clip, Walk
-from gaitembed.data.video.background import with_backgrounds
-from gaitembed.data.video.camera import follow_camera
-from gaitembed.data.video.cutting import is_someone, masks_of, stretches
-from gaitembed.data.video.figures import Figure, find_figures
-from gaitembed.data.video.labels import SECONDS, TRACK, TRACKS
-from gaitembed.data.video.people import Appearance, number_people
-from gaitembed.data.video.recording import Frame
-from gaitembed.data.video.tracking import Lot, Tracker
+from gaitembed.video.background import with_backgrounds
+from gaitembed.video.camera import follow_camera
+from gaitembed.video.cutting import is_someone, masks_of, stretches
+from gaitembed.video.figures import Figure, find_figures
+from gaitembed.video.labels import SECONDS, TRACK, TRACKS
+from gaitembed.video.people import Appearance, number_people
+from gaitembed.video.recording import Frame
+from gaitembed.video.tracking import Lot, Tracker
+from gaitembed.walks import faults
+from gaitembed.walks.alignment import align
+from gaitembed.walks.faults import Faults, Unusable
+from gaitembed.walks.preprocessing import Preprocessing
+from gaitembed.walks.table import Clip, Walk
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from data.video.scenes import BLUE, Walker, clips, likeness, masks, paint, save, scene
+from video.scenes import BLUE, Walker, clips, likeness, masks, paint, save, scene
 
 from gaitembed import GaitError
-from gaitembed.data.preprocessing import Preprocessing
 from gaitembed.data.reader import clips_of
+from gaitembed.walks.preprocessing import Preprocessing
 
 GREY = ((90, 90, 90), (70, 70, 70))
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 
-from gaitembed.data.video.boxes import Box
-from gaitembed.data.video.figures import Figure
+from gaitembed.video.boxes import Box
+from gaitembed.video.figures import Figure
 
 TOGETHER = "people overlap"
 

@@ -10,10 +10,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from gaitembed.data import faults, masks
-from gaitembed.data.faults import Faults, Unusable
-from gaitembed.data.listing import IMAGES, VIDEOS, frame_number, is_a
-from gaitembed.data.video.containers import is_whole
+from gaitembed.listing import IMAGES, VIDEOS, frame_number, is_a
+from gaitembed.video.containers import is_whole
+from gaitembed.walks import faults, masks
+from gaitembed.walks.faults import Faults, Unusable
 
 _WORKING_PIXELS = 960 * 544
 _RIM = 2  # pixels; recorders leave lines there, which do not shake with the scene

@@ -9,8 +9,8 @@ from itertools import accumulate, compress
 import cv2
 import numpy as np
 
-from gaitembed.data.preprocessing import Preprocessing
-from gaitembed.data.trend import steady
+from gaitembed.walks.preprocessing import Preprocessing
+from gaitembed.walks.trend import steady
 
 BLANK = "blank or nearly blank"
 CUT = "cut by the border"

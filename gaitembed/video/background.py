@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from gaitembed.data.video.boxes import pieces_of
-from gaitembed.data.video.camera import Shot, between, displacement, rescaled, warp
+from gaitembed.video.boxes import pieces_of
+from gaitembed.video.camera import Shot, between, displacement, rescaled, warp
 
 _SERVES = 2.0  # seconds for which one background is used
 _REACH = 3.0  # seconds before and after those from which it is made

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from gaitembed.data.video.figures import Figure
+from gaitembed.video.figures import Figure
 
 _BANDS = np.array([[0.2, 0.35], [0.35, 0.5], [0.55, 0.7], [0.7, 0.85]])  # of the height: chest to shins
 _OTHER_CLOTHES = 0.2  # log ratio, in any band and channel

@@ -5,10 +5,10 @@ from os import PathLike
 from pathlib import Path
 
 from gaitembed.data.sources import open_source
-from gaitembed.data.table import Table
+from gaitembed.database.connection import Database, is_gallery
+from gaitembed.database.rows import Store
 from gaitembed.errors import GaitError
-from gaitembed.gallery.database import Database, is_gallery
-from gaitembed.gallery.store import Store
+from gaitembed.walks.table import Table
 from gaitembed.wording import counted
 
 

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from gaitembed.data.video.boxes import pieces_of, touching
+from gaitembed.video.boxes import pieces_of, touching
 
 _SOFT_SLOPE = 2.6  # of the light, for each picture height
 _EDGE = 0.13  # of the light, within three pixels

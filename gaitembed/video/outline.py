@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from gaitembed.data.video.boxes import gather, pieces_of, touching
-from gaitembed.data.video.shadows import cast_shadow, soft_light
+from gaitembed.video.boxes import gather, pieces_of, touching
+from gaitembed.video.shadows import cast_shadow, soft_light
 
 _WEAK, _STRONG = 2.4, 5.5  # times the noise; weak changes count only where they touch strong ones
 _SMEAR = 0.045

@@ -4,9 +4,9 @@ import json
 from itertools import takewhile
 from pathlib import Path
 
-from gaitembed.data.listing import contents
-from gaitembed.data.spreadsheets import read_rows, whole_number
 from gaitembed.errors import GaitError
+from gaitembed.listing import contents
+from gaitembed.spreadsheets import read_rows, whole_number
 
 Split = tuple[frozenset[str], frozenset[str]]
 

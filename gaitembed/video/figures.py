@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from gaitembed.data.faults import LEAST_WALKER_HEIGHT
-from gaitembed.data.video.background import Background, brightened, difference, exposure, small_motion
-from gaitembed.data.video.boxes import THINNEST, Box, Piece, gather, pieces_of
-from gaitembed.data.video.camera import Shot, between, warp
-from gaitembed.data.video.outline import cover, is_ghost
+from gaitembed.video.background import Background, brightened, difference, exposure, small_motion
+from gaitembed.video.boxes import THINNEST, Box, Piece, gather, pieces_of
+from gaitembed.video.camera import Shot, between, warp
+from gaitembed.video.outline import cover, is_ghost
+from gaitembed.walks.faults import LEAST_WALKER_HEIGHT
 
 _LEAST_CHANGE = 14  # grey levels
 _MOST_CHANGED = 0.5  # of the picture

@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from gaitembed.data import faults
-from gaitembed.data.faults import Unusable
-from gaitembed.data.table import Walk
 from gaitembed.errors import GaitError
+from gaitembed.walks import faults
+from gaitembed.walks.faults import Unusable
+from gaitembed.walks.table import Walk
 
 # What `Walk.extra` says of a walk that was found in a recording.
 SECONDS = "seconds"

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, fields
 from itertools import chain
 
-from gaitembed.data.listing import natural
 from gaitembed.evaluation.folds import summarise_folds
 from gaitembed.evaluation.results import Cell, Evaluation, Summary, summarise
+from gaitembed.listing import natural
 
 HEADINGS = {
     "rank1": "Rank-1",

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from gaitembed.data.listing import PICKLES, is_a
-from gaitembed.data.table import Walk
+from gaitembed.listing import PICKLES, is_a
+from gaitembed.walks.table import Walk
 
 
 @dataclass(frozen=True)

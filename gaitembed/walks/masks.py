@@ -6,8 +6,8 @@ import struct
 import cv2
 import numpy as np
 
-from gaitembed.data import faults
-from gaitembed.data.faults import Unusable
+from gaitembed.walks import faults
+from gaitembed.walks.faults import Unusable
 
 ALIGNED_SHAPES = {(64, 64), (64, 44), (128, 88), (128, 128)}
 

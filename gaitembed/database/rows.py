@@ -11,8 +11,8 @@ import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError
 
-from gaitembed.data.table import Clip, Walk
 from gaitembed.errors import GaitError
+from gaitembed.walks.table import Clip, Walk
 
 _LABELS = ("subject", "view", "sequence")
 _WALKS = "walks JOIN people ON people.id = person"

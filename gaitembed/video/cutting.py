@@ -8,11 +8,11 @@ from itertools import compress
 import cv2
 import numpy as np
 
-from gaitembed.data.alignment import CUT
-from gaitembed.data.faults import LEAST_FRAMES
-from gaitembed.data.video.boxes import Box, pieces_of
-from gaitembed.data.video.figures import Figure
-from gaitembed.data.video.tracking import TOGETHER
+from gaitembed.video.boxes import Box, pieces_of
+from gaitembed.video.figures import Figure
+from gaitembed.video.tracking import TOGETHER
+from gaitembed.walks.alignment import CUT
+from gaitembed.walks.faults import LEAST_FRAMES
 
 _MISSHAPEN = "not shaped like one person"
 _NOT_WALKING = "standing, turning or only briefly in view"

@@ -5,10 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from gaitembed.console import note
-from gaitembed.data.listing import contents
-from gaitembed.data.spreadsheets import read_table, whole_number
-from gaitembed.data.table import Walk
 from gaitembed.errors import GaitError
+from gaitembed.listing import contents
+from gaitembed.spreadsheets import read_table, whole_number
+from gaitembed.walks.table import Walk
 
 _LIST = re.compile(r"IDList_OULP-C1V\d-A-(\d\d)_(?:Gallery|Probe)\.csv$", re.IGNORECASE)
 

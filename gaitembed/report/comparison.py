@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from gaitembed.evaluation.folds import summarise_folds
 from gaitembed.evaluation.results import Evaluation
-from gaitembed.evaluation.tables import (
+from gaitembed.report.tables import (
     HEADINGS,
     aligned,
     latex_escaped,

@@ -11,16 +11,16 @@ import numpy as np
 
 from gaitembed.console import track
 from gaitembed.data.decoding import files_of, is_recording
-from gaitembed.data.faults import Faults, Unusable
-from gaitembed.data.preprocessing import Preprocessing
-from gaitembed.data.table import Clip, Table, Walk
-from gaitembed.data.video.extraction import Extraction, Found
-from gaitembed.data.video.figures import Figure
-from gaitembed.data.video.labels import SECONDS, TRACK
-from gaitembed.data.video.recording import frames_of
 from gaitembed.errors import GaitError
 from gaitembed.files import atomic_write
 from gaitembed.parallel import parallel_map
+from gaitembed.video.extraction import Extraction, Found
+from gaitembed.video.figures import Figure
+from gaitembed.video.labels import SECONDS, TRACK
+from gaitembed.video.recording import frames_of
+from gaitembed.walks.faults import Faults, Unusable
+from gaitembed.walks.preprocessing import Preprocessing
+from gaitembed.walks.table import Clip, Table, Walk
 
 _HEIGHT, _WIDTH = 128, 88  # of one picture on a sheet
 _PICTURES = 6

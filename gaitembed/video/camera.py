@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from gaitembed.data.video.recording import Frame
+from gaitembed.video.recording import Frame
 
 _SMALL_PIXELS = 320 * 200
 _GRID = 10  # points each way; every one has a single vote, so a walker's strong edges cannot win

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from gaitembed.data.alignment import align
-from gaitembed.data.preprocessing import Preprocessing
 from gaitembed.data.reader import clips_of
 from gaitembed.simulation import walk_masks
+from gaitembed.walks.alignment import align
+from gaitembed.walks.preprocessing import Preprocessing
 
 RED, BLUE = ((40, 40, 190), (70, 40, 30)), ((190, 110, 30), (200, 210, 215))
 

@@ -4,14 +4,14 @@ import weakref
 import cv2
 import numpy as np
 import pytest
-from data.video.scenes import Walker, clips, likeness, masks, paint, save
+from video.scenes import Walker, clips, likeness, masks, paint, save
 
 from gaitembed import GaitError
-from gaitembed.data import faults
-from gaitembed.data.faults import Faults
-from gaitembed.data.preprocessing import Preprocessing
-from gaitembed.data.video.extraction import Extraction
-from gaitembed.data.video.recording import Frame
+from gaitembed.video.extraction import Extraction
+from gaitembed.video.recording import Frame
+from gaitembed.walks import faults
+from gaitembed.walks.faults import Faults
+from gaitembed.walks.preprocessing import Preprocessing
 
 
 @pytest.fixture(scope="module")

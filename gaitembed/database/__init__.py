@@ -1,0 +1,1 @@
+"""The SQLite file of a gallery. It lies below the reader, since a gallery is also a source."""

@@ -1,0 +1,1 @@
+"""The published data sets: how each is laid out, and its protocols."""
