@@ -4,6 +4,8 @@ import sys
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, TypeVar
 
+from gaitembed.wording import escaped
+
 if TYPE_CHECKING:
     from rich.progress import Progress
 
@@ -11,7 +13,7 @@ T = TypeVar("T")
 
 
 def note(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    print(escaped(message), file=sys.stderr, flush=True)
 
 
 def progress_bar() -> "Progress":

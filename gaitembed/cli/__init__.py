@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from gaitembed.errors import GaitError
+from gaitembed.wording import escaped
 
 COMMANDS = ("index", "search", "verify", "remove", "embed", "eval", "train", "prepare", "synth", "info")
 
@@ -22,11 +23,11 @@ class Commands(click.Group):
         try:
             return super().invoke(ctx)
         except GaitError as error:
-            raise click.ClickException(str(error)) from error
+            raise click.ClickException(escaped(str(error))) from error
         except OSError as error:
             if error.errno == errno.EPIPE:  # `| head`: click ends quietly
                 raise
-            raise click.ClickException(str(error)) from error
+            raise click.ClickException(escaped(str(error))) from error
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -31,6 +31,11 @@ def _check_report(context: click.Context, parameter: click.Parameter, path: Path
 MODEL_HELP = "A model file, a run folder, or a method such as `gei`. Default: the bundled model."
 model_option = click.option("--model", metavar="M", help=MODEL_HELP)
 device_option = click.option("--device", metavar="D", help="cpu, cuda or cuda:N. Default: CUDA when present.")
+segmenter_option = click.option(
+    "--segmenter",
+    type=click.Choice(["neural", "background"]),
+    help="How people are found in video. A gallery and a store remember theirs.",
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 report_option = click.option(
     "--report",

@@ -59,6 +59,12 @@ _REMEDIES = {
 }
 
 
+def reason(cause: str, remedy: str) -> str:
+    """Declares a reason for `Unusable`. The cause is a short phrase, and the remedy a whole sentence."""
+    _REMEDIES[cause] = remedy
+    return cause
+
+
 class Unusable(Exception):
     """A frame or a walk cannot be used, for one of the reasons above."""
 
