@@ -1,4 +1,4 @@
-"""Rectangles, and gathering the pieces of a mask into upright figures."""
+"""Rectangles, and gathering the pieces of a mask into upright bodies."""
 
 from dataclasses import dataclass
 
@@ -66,6 +66,10 @@ class Box:
         across, down = self.shared(other)
         return max(across, 0) * max(down, 0)
 
+    def likeness(self, other: "Box") -> float:
+        """Intersection over union."""
+        return self.overlap(other) / (self.area + other.area - self.overlap(other))
+
 
 @dataclass(frozen=True, slots=True)
 class Piece:
@@ -85,14 +89,14 @@ def pieces_of(mask: np.ndarray, least_area: int) -> tuple[np.ndarray, list[Piece
 
 def gather(pieces: list[Piece]) -> list[Piece]:
     """Clothes that match the background break a walker into pieces, one above another."""
-    loose, figures = list(pieces), []
+    loose, bodies = list(pieces), []
     while loose:
         body = loose.pop(0)
         while part := next((piece for piece in loose if _belongs(piece, body)), None):
             loose.remove(part)
             body = Piece(body.box.joined(part.box), body.area + part.area, body.labels + part.labels)
-        figures.append(body)
-    return figures
+        bodies.append(body)
+    return bodies
 
 
 def _belongs(part: Piece, body: Piece) -> bool:

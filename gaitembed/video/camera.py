@@ -27,6 +27,11 @@ class Shot:
     lost: bool
     """The scene has pattern enough, yet no one motion explains it, as in a fast pan."""
 
+    def shake_at(self, place: tuple[float, float]) -> np.ndarray:
+        """(2,): from that place to where a steady camera would have seen it, at this frame's own zoom."""
+        point = np.array([*place, 1])
+        return (self.pose @ point / np.hypot(*self.pose[0, :2]) - point)[:2]
+
 
 def follow_camera(frames: Iterable[Frame]) -> Iterator[Shot]:
     """Each frame is matched to a key frame, not to the last, so that small errors do not add up."""

@@ -1,6 +1,5 @@
-"""From a track's figures to straight stretches of walking, and from a stretch to masks."""
+"""From a tracklet's detections to straight stretches of walking, and from a stretch to masks."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import reduce
 from itertools import compress
@@ -8,14 +7,10 @@ from itertools import compress
 import cv2
 import numpy as np
 
-from gaitembed.video.boxes import Box, pieces_of
-from gaitembed.video.figures import Figure
-from gaitembed.video.tracking import TOGETHER
-from gaitembed.walks.alignment import CUT
-from gaitembed.walks.faults import LEAST_FRAMES
+from gaitembed.video.boxes import Box
+from gaitembed.video.detections import Detection
 
-_MISSHAPEN = "not shaped like one person"
-_NOT_WALKING = "standing, turning or only briefly in view"
+NOT_WALKING = "standing, turning or only briefly in view"
 
 _LEAST_SECONDS = 0.7  # more than a step
 _LONGEST_GAP = 0.5
@@ -27,57 +22,38 @@ _TURNING = 0.25  # seconds on each side of a turn
 _MASK_HEIGHT = 192  # pixels; drawn this large, edges keep their place within a pixel of the video
 
 
-def is_someone(figures: Sequence[Figure]) -> bool:
-    """Whole and upright for a while, and not fixed to one place as a swaying branch or a ghost is."""
-    boxes = [figure.box.moved(*figure.shake) for figure in figures if _is_upright(figure) and not figure.cut]
-    if len(boxes) < max(LEAST_FRAMES, len(figures) / 4):
-        return False
-    return bool(
-        np.ptp([box.centre for box in boxes], axis=0).max() > 0.4 * np.median([b.height for b in boxes])
-    )
-
-
-def stretches(figures: Sequence[Figure], dropped: Counter[str]) -> list[list[Figure]]:
-    whole = [figure for figure in figures if not figure.cut]
-    alone = [figure for figure in whole if not _has_two_heads(figure)]
-    if len(alone) < 0.75 * len(whole):  # they walk together, and at times one hides the other
-        alone = []
-    sound = [figure for figure in alone if _is_upright(figure)]
+def stretches(detections: Sequence[Detection]) -> list[list[Detection]]:
     found = []
-    for run in _runs(sound, _LONGEST_GAP):
-        times = np.array([figure.time for figure in run])
+    for run in _runs([detection for detection in detections if not detection.fault], _LONGEST_GAP):
+        times = np.array([detection.time for detection in run])
         path = _path(run, times)
         walking = _speeds(path, times) > _LEAST_SPEED
         straight = np.abs(times[:, None] - _turns(path, times)).min(1, initial=np.inf) > _TURNING
         found += _runs(list(compress(run, walking & straight)), _LONGEST_GAP)
-    dropped[CUT] += len(figures) - len(whole)
-    dropped[TOGETHER] += len(whole) - len(alone)
-    dropped[_MISSHAPEN] += len(alone) - len(sound)
-    dropped[_NOT_WALKING] += len(sound) - sum(map(len, found))
     return found
 
 
-def masks_of(stretch: Sequence[Figure], rate: float) -> Iterator[np.ndarray]:
+def masks_of(stretch: Sequence[Detection], rate: float) -> Iterator[np.ndarray]:
     """At `rate` frames a second, on one canvas, as a steady camera would have seen them."""
-    times = np.array([figure.time for figure in stretch])
-    boxes = [figure.box.moved(*figure.shake) for figure in stretch]
+    times = np.array([detection.time for detection in stretch])
+    boxes = [detection.steady_box for detection in stretch]
     scale = _MASK_HEIGHT / np.median([box.height for box in boxes])
     canvas = reduce(Box.joined, boxes).scaled(scale).grown(_MASK_HEIGHT / 2)
     wanted = np.arange(times[0], times[-1] + 0.5 / rate, 1 / rate)
     centres = np.array([box.centre for box in boxes])
-    # A figure that stands in for a missing frame is carried along, so that the walker's path stays smooth.
+    # A detection that stands in for a missing frame is carried along, so that the walker's path stays smooth.
     path = np.column_stack([np.interp(wanted, times, axis) for axis in centres.T])
     for distances, centre in zip(np.abs(wanted[:, None] - times), path, strict=True):
         nearest = distances.argmin()
-        cover = stretch[nearest].cover
+        soft = stretch[nearest].mask
         box = (
             boxes[nearest].moved(*(centre - centres[nearest])).scaled(scale).moved(-canvas.left, -canvas.top)
         )
-        zoom, place = box.height / len(cover), box.grown(4).within(int(canvas.width), int(canvas.height))
+        zoom, place = box.height / len(soft), box.grown(4).within(int(canvas.width), int(canvas.height))
         shift = np.array([box.left - place.left, box.top - place.top]) + (zoom - 1) / 2
         mask = np.zeros((int(canvas.height), int(canvas.width)), np.uint8)
         drawn = cv2.warpAffine(
-            cover, np.column_stack([zoom * np.eye(2), shift]), mask[place.pixels].shape[::-1]
+            soft, np.column_stack([zoom * np.eye(2), shift]), mask[place.pixels].shape[::-1]
         )
         if (
             distances[nearest] < _STANDS_IN
@@ -86,30 +62,18 @@ def masks_of(stretch: Sequence[Figure], rate: float) -> Iterator[np.ndarray]:
         yield mask
 
 
-def _is_upright(figure: Figure) -> bool:
-    """Not a car, a dog or a group."""
-    return figure.box.width < 0.95 * figure.box.height and 0.04 < figure.bulk < 0.34
-
-
-def _has_two_heads(figure: Figure) -> bool:
-    """Apart above the shoulders, whether or not the bodies touch."""
-    height = len(figure.cover)
-    bands = ((figure.cover[: int(depth * height)] > 127).view(np.uint8) for depth in (0.12, 0.2))
-    return any(len(pieces_of(band, least_area=int(0.004 * height**2) + 4)[1]) > 1 for band in bands)
-
-
-def _runs(figures: Sequence[Figure], longest_gap: float) -> list[list[Figure]]:
-    runs: list[list[Figure]] = []
-    for figure in figures:
-        if not runs or figure.time - runs[-1][-1].time > longest_gap:
+def _runs(detections: Sequence[Detection], longest_gap: float) -> list[list[Detection]]:
+    runs: list[list[Detection]] = []
+    for detection in detections:
+        if not runs or detection.time - runs[-1][-1].time > longest_gap:
             runs.append([])
-        runs[-1].append(figure)
+        runs[-1].append(detection)
     return [run for run in runs if run[-1].time - run[0].time >= _LEAST_SECONDS]
 
 
-def _path(figures: Sequence[Figure], times: np.ndarray) -> np.ndarray:
+def _path(detections: Sequence[Detection], times: np.ndarray) -> np.ndarray:
     """(frames, 3): across, down and towards the camera, in the walker's heights."""
-    boxes = [figure.box.moved(*figure.shake) for figure in figures]
+    boxes = [detection.steady_box for detection in detections]
     seen = np.array([(box.centre[0], box.top, box.bottom) for box in boxes])
     # A lost head or lost legs make a box jump, so the larger boxes nearby are believed.
     nearby = (np.sort(seen[np.abs(times - time) <= 0.4], axis=0) for time in times)

@@ -1,97 +1,191 @@
 """One pass over a recording: its frames in, its aligned walks out."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby
 
 import numpy as np
 
-from gaitembed.video.background import with_backgrounds
-from gaitembed.video.camera import follow_camera
-from gaitembed.video.cutting import is_someone, masks_of, stretches
-from gaitembed.video.figures import Figure, find_figures
-from gaitembed.video.labels import SECONDS, TRACK, TRACKS
-from gaitembed.video.people import Appearance, number_people
+from gaitembed.errors import GaitError
+from gaitembed.video import DEFAULT_SEGMENTER, SEGMENTERS
+from gaitembed.video.cutting import NOT_WALKING, masks_of, stretches
+from gaitembed.video.detections import Detection, Segmenter, Tracklet, contours_of
+from gaitembed.video.identity import Appearance, number_people
+from gaitembed.video.masks import several_people, track_masks
 from gaitembed.video.recording import Frame
-from gaitembed.video.tracking import Lot, Tracker
+from gaitembed.video.subtraction import subtract_background
 from gaitembed.walks import faults
 from gaitembed.walks.alignment import align
 from gaitembed.walks.faults import Faults, Unusable
 from gaitembed.walks.preprocessing import Preprocessing
 from gaitembed.walks.table import Clip, Walk
 
+__all__ = ["Extracted", "Outline", "extract", "extract_masks", "several_people"]
 
+_Key = tuple[int, int]  # a shot, and a tracklet's number in it
+
+
+@dataclass(frozen=True, slots=True)
+class Outline:
+    """Someone, or something, in one frame."""
+
+    track: int
+    """0 if it was never counted as a person."""
+    contours: list[np.ndarray]
+    """Each (points, 1, 2) int32, in pixels of `Frame.image`."""
+    left_out: str
+    """Why it is in no walk. Empty if it is in one."""
+
+
+@dataclass
+class Extracted:
+    """What a recording holds."""
+
+    clips: list[Clip] = field(default_factory=list)
+    """In order of time. Their walks have a span and a track, but no path or subject."""
+    people: int = 0
+    """How many it may show, with those who gave no walk."""
+    frames_read: int = 0
+    dropped: Counter[str] = field(default_factory=Counter)
+    """Frames left out, by reason. A frame counts once for each person in it."""
+    refusal: Unusable | None = None
+    """Why there is no clip, if there is none."""
+    outlines: dict[int, list[Outline]] = field(default_factory=dict)
+    """By frame number, if they were asked for."""
+
+
+def extract(
+    frames: Iterable[Frame],
+    preprocessing: Preprocessing,
+    segmenter: str = DEFAULT_SEGMENTER,
+    *,
+    keep_frames: bool = True,
+    outlines: bool = False,
+) -> Extracted:
+    """Finds the walks in a recording. To find none is no error: the result says why.
+
+    Args:
+        frames: The recording, in order. Only a few seconds of it are held at a time.
+        preprocessing: How the walks are aligned, and their frame rate.
+        segmenter: How people are found: one of `SEGMENTERS`.
+        keep_frames: Keep each clip's aligned frames beside its GEI.
+        outlines: Keep the outline of everyone who was tracked, in every frame.
+
+    Raises:
+        GaitError: The segmenter is unknown, or its weights cannot be had.
+    """
+    segment = _segmenter_named(segmenter)
+    walks = _Walks(preprocessing, keep_frames, outlines)
+    for shot, its_frames in groupby(frames, walks.shot_of):
+        for tracklet in segment(its_frames, walks.found.dropped):
+            walks.take(tracklet, shot)
+    return walks.finish()
+
+
+def extract_masks(
+    masks: Iterable[np.ndarray], preprocessing: Preprocessing, keep_frames: bool = True
+) -> Extracted:
+    """As `extract`, for uint8 masks of several people: all white, or with a level for each person.
+
+    The masks are taken to have the frame rate of `preprocessing`, and spans count them from 1.
+    """
+    walks = _Walks(preprocessing, keep_frames, outlines=False)
+    for tracklet in track_masks(map(walks.counted, masks), preprocessing.frame_rate):
+        walks.take(tracklet, shot=0)
+    return walks.finish()
+
+
+def _segmenter_named(name: str) -> Segmenter:
+    if name not in SEGMENTERS:
+        raise GaitError(f"the segmenter must be {' or '.join(SEGMENTERS)}, not {name!r}.")
+    return subtract_background
+
+
+class _Walks:
+    """Cuts each tracklet as it arrives, and numbers the people at the end."""
+
+    def __init__(self, preprocessing: Preprocessing, keep_frames: bool, outlines: bool) -> None:
+        self.found = Extracted()
+        self._preprocessing, self._keep_frames, self._keep_outlines = preprocessing, keep_frames, outlines
+        self._shot = self._width = 0
+        self._appearances: dict[_Key, Appearance] = {}
+        self._clips: list[tuple[_Key, Clip, tuple[float, float]]] = []
+        self._outlines: list[tuple[_Key, int, Outline]] = []
+
+    def counted(self, image: np.ndarray) -> np.ndarray:
+        self.found.frames_read += 1
+        self._width = image.shape[1]
+        return image
+
+    def shot_of(self, frame: Frame) -> int:
+        self.counted(frame.image)
+        self._shot += getattr(frame, "cut", False)
+        return self._shot
+
+    def take(self, tracklet: Tracklet, shot: int) -> None:
+        key, detections = (shot, tracklet.number), tracklet.detections
+        left_out = {each.number: each.fault or NOT_WALKING for each in detections}
+        for stretch in stretches(detections):
+            if clip := self._clip(stretch):
+                self._clips.append((key, clip, (stretch[0].time, stretch[-1].time)))
+                left_out |= {each.number: "" for each in stretch}
+        self.found.dropped.update(filter(None, left_out.values()))
+        if tracklet.is_person or "" in left_out.values():
+            self._appearances[key] = Appearance.of(detections, self._width).after(self._appearances.get(key))
+        if self._keep_outlines:
+            self._outlines += [
+                (key, each.number, Outline(0, contours_of(each), left_out[each.number]))
+                for each in detections
+            ]
+
+    def finish(self) -> Extracted:
+        found, appearances = self.found, list(self._appearances.values())
+        tracks = dict(zip(self._appearances, number_people(appearances), strict=True))
+        found.people = max(tracks.values(), default=0) + sum(each.changes for each in appearances)
+        found.dropped = +found.dropped
+        for key, number, outline in self._outlines:
+            found.outlines.setdefault(number, []).append(replace(outline, track=tracks.get(key, 0)))
+        if found.dropped[faults.MOVING_CAMERA] > found.frames_read / 2:
+            detail = (
+                f"in {found.dropped.pop(faults.MOVING_CAMERA):,} of the {found.frames_read:,} frames read"
+            )
+            found.refusal = Unusable(faults.MOVING_CAMERA, detail)
+        elif not self._clips:
+            found.refusal = Unusable(faults.NOBODY, f"{found.frames_read:,} frames read, 0 silhouettes kept")
+        else:
+            for key, clip, seconds in sorted(self._clips, key=lambda each: each[2]):
+                extra = {
+                    "seconds": "{:.2f}-{:.2f}".format(*seconds),
+                    "track": str(tracks[key]),
+                    "tracks": str(found.people),
+                }
+                found.clips.append(replace(clip, walk=replace(clip.walk, extra=extra)))
+        return found
+
+    def _clip(self, stretch: Sequence[Detection]) -> Clip | None:
+        aligned = align(masks_of(stretch, self._preprocessing.frame_rate), self._preprocessing)
+        if len(aligned.frames) < faults.LEAST_FRAMES:
+            return None
+        clip = Clip.from_frames(Walk("", span=(stretch[0].number, stretch[-1].number)), aligned.frames)
+        return clip if self._keep_frames else replace(clip, frames=None)
+
+
+# Until their callers move to `extract`.
 @dataclass(frozen=True)
 class Found:
     clip: Clip
-    """Its walk has a span and what `labels` names, but no path or subject."""
     portrait: np.ndarray | None
 
 
 class Extraction:
-    """`frames` keeps each clip's frames beside its energy image, and `portray` draws a picture of it."""
-
-    def __init__(
-        self,
-        preprocessing: Preprocessing,
-        frames: bool = True,
-        portray: Callable[[Sequence[Figure]], np.ndarray] | None = None,
-    ) -> None:
-        self._preprocessing, self._frames, self._portray = preprocessing, frames, portray
-        self._dropped = Counter[str]()
-        self._appearances: dict[int, Appearance] = {}
-        self._found: list[tuple[int, Found]] = []
+    def __init__(self, preprocessing: Preprocessing, frames: bool = True, portray: object = None) -> None:
+        self._preprocessing, self._frames = preprocessing, frames
 
     def run(self, recording: Iterable[Frame], left_out: Faults) -> list[Found]:
-        """The walks in order of time. To find none is `Unusable`."""
-        tracker = Tracker(self._dropped)
-        read = unsteady = width = 0
-        for shot, background in with_backgrounds(follow_camera(recording)):
-            figures = find_figures(shot, background) if background else None
-            read, unsteady, width = read + 1, unsteady + (figures is None), shot.frame.image.shape[1]
-            for lot in tracker.step(shot.frame.time, figures or []):
-                self._take(lot, width)
-        for lot in tracker.finish():
-            self._take(lot, width)
-        if unsteady > read / 2:
-            raise Unusable(faults.MOVING_CAMERA, f"in {unsteady:,} of the {read:,} frames read")
-        self._dropped[faults.MOVING_CAMERA] = unsteady
-        for reason, count in (+self._dropped).items():
+        found = extract(recording, self._preprocessing, "background", keep_frames=self._frames)
+        for reason, count in found.dropped.items():
             left_out.drop(reason, count)
-        if not self._found:
-            raise Unusable(faults.NOBODY, f"{read:,} frames read, 0 silhouettes kept")
-        return self._numbered()
-
-    def _take(self, lot: Lot, width: int) -> None:
-        before = len(self._found)
-        for stretch in stretches(lot.figures, self._dropped):
-            if clip := self._clip(stretch):
-                portrait = self._portray(stretch) if self._portray else None
-                self._found.append((lot.track, Found(clip, portrait)))
-        # Someone who gives no walk still counts: the walks that there are could be a bystander's.
-        if len(self._found) > before or is_someone(lot.figures):
-            self._appearances[lot.track] = Appearance.of(lot.figures, width).after(
-                self._appearances.get(lot.track)
-            )
-
-    def _clip(self, stretch: Sequence[Figure]) -> Clip | None:
-        aligned = align(masks_of(stretch, self._preprocessing.frame_rate), self._preprocessing)
-        self._dropped.update(aligned.dropped)
-        if len(aligned.frames) < faults.LEAST_FRAMES:
-            return None
-        first, last = stretch[0], stretch[-1]
-        walk = Walk(
-            "", span=(first.number, last.number), extra={SECONDS: f"{first.time:.2f}-{last.time:.2f}"}
-        )
-        clip = Clip.from_frames(walk, aligned.frames)
-        return clip if self._frames else replace(clip, frames=None)
-
-    def _numbered(self) -> list[Found]:
-        numbers = dict(zip(self._appearances, number_people(list(self._appearances.values())), strict=True))
-        people = str(max(numbers.values()) + sum(seen.changes for seen in self._appearances.values()))
-        numbered = []
-        for track, found in sorted(self._found, key=lambda pair: pair[1].clip.walk.span or ()):
-            walk = found.clip.walk
-            walk = replace(walk, extra={**walk.extra, TRACK: str(numbers[track]), TRACKS: people})
-            numbered.append(replace(found, clip=replace(found.clip, walk=walk)))
-        return numbered
+        if found.refusal:
+            raise found.refusal
+        return [Found(clip, np.zeros((128, 528, 3), np.uint8)) for clip in found.clips]

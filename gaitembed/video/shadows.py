@@ -47,9 +47,9 @@ def cast_shadow(
     labels, pieces = pieces_of(cv2.dilate(mask, np.ones((len(mask) // 8 | 1, 1), np.uint8)), len(mask))
     for piece in pieces:
         at = piece.box.pixels
-        figure = (labels[at] == piece.labels[0]) & (mask[at] > 0) & ~shadow[at]
-        if figure.any():
-            shadow[at] |= figure & alike[at] & _on_the_ground(figure, seen[at], scene[at], same_hue[at])
+        body = (labels[at] == piece.labels[0]) & (mask[at] > 0) & ~shadow[at]
+        if body.any():
+            shadow[at] |= body & alike[at] & _on_the_ground(body, seen[at], scene[at], same_hue[at])
     return shadow
 
 
@@ -71,19 +71,19 @@ def _keeps_texture(seen: np.ndarray, scene: np.ndarray) -> np.ndarray:
 
 
 def _on_the_ground(
-    figure: np.ndarray, seen: np.ndarray, scene: np.ndarray, same_hue: np.ndarray
+    body: np.ndarray, seen: np.ndarray, scene: np.ndarray, same_hue: np.ndarray
 ) -> np.ndarray:
     """Out of reach of the upright body, or about its feet and unlike its shins."""
-    filled = figure.sum(0)
+    filled = body.sum(0)
     upright = filled > 0.6 * filled.max()
-    rows = np.flatnonzero(figure[:, upright].any(1))
+    rows = np.flatnonzero(body[:, upright].any(1))
     top, height = rows[0], rows[-1] + 1 - rows[0]
     reach = cv2.dilate(upright[None].view(np.uint8), np.ones((1, height // 2 | 1), np.uint8)) > 0
     shins, ankles = top + int(_SHINS * height), top + int(_ANKLES * height)
-    legs = (figure & reach)[shins:ankles]
+    legs = (body & reach)[shins:ankles]
     darkest = np.full_like(scene, _DARKEST)
     if legs.any() and same_hue[shins:ankles][legs].mean() > 0.5:
         trousers = np.quantile(seen[shins:ankles][legs], 0.3) / scene
         darkest = np.where(trousers < 0.9, np.minimum(0.4 + 0.6 * trousers, 0.8), 0.6)
-    feet = np.arange(len(figure))[:, None] >= ankles
+    feet = np.arange(len(body))[:, None] >= ankles
     return ~reach | (feet & (seen > darkest * scene))

@@ -1,123 +1,148 @@
-"""Following figures from frame to frame. A track ends wherever it could pass from one person to another."""
+"""Following shapes from frame to frame by their overlap, where nothing else tells what is a person."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 
-from gaitembed.video.boxes import Box
-from gaitembed.video.figures import Figure
+import cv2
+import numpy as np
 
-TOGETHER = "people overlap"
+from gaitembed.video.boxes import Box, pieces_of
+from gaitembed.video.detections import LONGEST_TRACKLET, MISSHAPEN, TOGETHER, Detection, Tracklet
+from gaitembed.walks.faults import LEAST_FRAMES
 
-_PATIENCE = 0.3  # seconds that a figure may go unseen
-_SETTLING = 0.4  # seconds after which a figure is more than a flicker
-_LONGEST = 12.0  # seconds of a track that are held at once
+_PATIENCE = 0.3  # seconds that a shape may go unseen
+_SETTLING = 0.4  # seconds after which a shape is more than a flicker
 _LEAST_OVERLAP = 0.3  # of the smaller box
 
 
-@dataclass(frozen=True)
-class Lot:
-    """Consecutive figures of one track."""
-
-    track: int
-    figures: list[Figure]
-
-
 @dataclass(eq=False)
-class Track:
+class _Followed:
     number: int
-    first: Figure
-    last: Figure
-    figures: list[Figure] = field(default_factory=list)
+    first: Detection
+    last: Detection
+    detections: list[Detection] = field(default_factory=list)
     """Those not handed over yet."""
     last_whole: float | None = None
     """When the border last left it uncut."""
     crowd: bool = False
-    """It began where two tracks met, and they have not parted."""
-    parent: "Track | None" = None
-    """The track that it came out of, until it settles."""
+    """It began where two others met, and they have not parted."""
+    parent: "_Followed | None" = None
+    """The one that it came out of, until it settles."""
 
     @property
     def settled(self) -> bool:
         return self.last.time - self.first.time >= _SETTLING
 
 
-class Tracker:
-    """Hands over each track's figures when it ends, and those of a long track in several lots."""
+class OverlapTracker:
+    """Takes each frame's detections, and hands over each tracklet when it ends."""
 
-    def __init__(self, dropped: Counter[str]) -> None:
-        self._tracks: list[Track] = []
-        self._dropped = dropped
-        self._numbers = count()
+    def __init__(self, numbers: Iterator[int] | None = None) -> None:
+        self._followed: list[_Followed] = []
+        self._numbers = numbers or count()
 
-    def step(self, time: float, figures: Sequence[Figure]) -> Iterator[Lot]:
-        for track in [track for track in self._tracks if time - track.last.time > _PATIENCE]:
-            yield from self._end(track)
-        earlier = list(self._tracks)
+    def step(self, time: float, detections: Sequence[Detection]) -> Iterator[Tracklet]:
+        for shape in [shape for shape in self._followed if time - shape.last.time > _PATIENCE]:
+            yield from self._end(shape)
+        earlier = list(self._followed)
         chosen = {
-            track: max(figures, key=lambda f: _fit(track.last.box, f.box), default=None) for track in earlier
+            shape: max(detections, key=lambda new: _fit(shape.last.box, new.box), default=None)
+            for shape in earlier
         }
-        for figure in figures:
-            near = [track for track in earlier if _fit(track.last.box, figure.box)]
-            claims = [track for track in near if chosen[track] is figure]
-            people = [track for track in claims if track.settled or track.crowd]
+        for detection in detections:
+            near = [shape for shape in earlier if _fit(shape.last.box, detection.box)]
+            claims = [shape for shape in near if chosen[shape] is detection]
+            people = [shape for shape in claims if shape.settled or shape.crowd]
             if len(people) > 1:
-                for track in people:
-                    yield from self._end(track)
-                self._tracks.append(Track(next(self._numbers), figure, figure, [figure], crowd=True))
+                for shape in people:
+                    yield from self._end(shape)
+                self._begin(detection).crowd = True
             elif claims:
-                yield from self._extend((people or claims)[0], figure)
+                yield from self._extend((people or claims)[0], detection)
             else:
-                self._tracks.append(
-                    Track(next(self._numbers), figure, figure, [figure], parent=next(iter(near), None))
-                )
-        for track in self._tracks:
-            if track.figures and time - track.figures[0].time >= _LONGEST:
-                yield from self._hand_over(track)
+                self._begin(detection).parent = next(iter(near), None)
+        for shape in self._followed:
+            if shape.detections and time - shape.detections[0].time >= LONGEST_TRACKLET:
+                yield from _hand_over(shape)
 
-    def finish(self) -> Iterator[Lot]:
-        for track in list(self._tracks):
-            yield from self._end(track)
+    def finish(self) -> Iterator[Tracklet]:
+        for shape in list(self._followed):
+            yield from self._end(shape)
 
-    def _extend(self, track: Track, figure: Figure) -> Iterator[Lot]:
-        if not figure.cut:
-            if track.last_whole is not None and figure.time - track.last_whole > 2 * _PATIENCE:
-                yield from self._hand_over(track)  # one may have left by the border as another came in
-                track.number = next(self._numbers)
-            track.last_whole = figure.time
-        track.last = figure
-        track.figures.append(figure)
-        if track.settled and (parent := track.parent):
-            track.parent = None
-            if parent in self._tracks and figure.box.height > 0.5 * parent.last.box.height:
-                self._part(parent, track.first.time)
+    def _begin(self, detection: Detection) -> _Followed:
+        self._followed.append(_Followed(next(self._numbers), detection, detection, [detection]))
+        return self._followed[-1]
 
-    def _part(self, track: Track, time: float) -> None:
+    def _extend(self, shape: _Followed, detection: Detection) -> Iterator[Tracklet]:
+        if not detection.fault:
+            if shape.last_whole is not None and detection.time - shape.last_whole > 2 * _PATIENCE:
+                yield from _hand_over(shape)  # one may have left by the border as another came in
+                shape.number = next(self._numbers)
+            shape.last_whole = detection.time
+        shape.last = detection
+        shape.detections.append(detection)
+        if shape.settled and (parent := shape.parent):
+            shape.parent = None
+            if parent in self._followed and detection.box.height > 0.5 * parent.last.box.height:
+                yield from self._part(parent, shape.first.time)
+
+    def _part(self, shape: _Followed, time: float) -> Iterator[Tracklet]:
         """Someone came out of it, so until `time` it was two people, and either may be the one left."""
-        alone = [figure for figure in track.figures if figure.time >= time]
-        self._dropped[TOGETHER] += len(track.figures) - len(alone)
-        track.number, track.figures, track.crowd = next(self._numbers), alone, False
-        track.first = alone[0] if alone else track.last
+        alone = [detection for detection in shape.detections if detection.time >= time]
+        shape.detections, shape.crowd = shape.detections[: len(shape.detections) - len(alone)], True
+        yield from _hand_over(shape)
+        shape.number, shape.detections, shape.crowd = next(self._numbers), alone, False
+        shape.first = alone[0] if alone else shape.last
 
-    def _end(self, track: Track) -> Iterator[Lot]:
-        self._tracks.remove(track)
-        yield from self._hand_over(track)
+    def _end(self, shape: _Followed) -> Iterator[Tracklet]:
+        self._followed.remove(shape)
+        yield from _hand_over(shape)
 
-    def _hand_over(self, track: Track) -> Iterator[Lot]:
-        figures, track.figures = track.figures, []
-        if track.crowd:
-            self._dropped[TOGETHER] += len(figures)
-        elif figures:
-            yield Lot(track.number, figures)
+
+def _hand_over(shape: _Followed) -> Iterator[Tracklet]:
+    detections, shape.detections = shape.detections, []
+    if shape.crowd:
+        yield Tracklet(shape.number, [replace(each, fault=TOGETHER) for each in detections], False)
+    elif detections:
+        yield Tracklet(shape.number, _judged(detections), _is_someone(detections))
 
 
 def _fit(last: Box, box: Box) -> float:
     """0 unless `box` could be what `last` has become."""
     last, box = last.grown(0.05 * last.height), box.grown(0.05 * box.height)
-    overlap = last.overlap(box)
-    return (
-        overlap / (last.area + box.area - overlap)
-        if overlap > _LEAST_OVERLAP * min(last.area, box.area)
-        else 0
-    )
+    return last.likeness(box) if last.overlap(box) > _LEAST_OVERLAP * min(last.area, box.area) else 0
+
+
+def _judged(detections: Sequence[Detection]) -> list[Detection]:
+    """With the faults that their shapes show."""
+    pairs = [not each.fault and _has_two_heads(each.mask) for each in detections]
+    # Two who walk together are two even while one hides the other.
+    always = sum(pairs) > 0.25 * sum(not each.fault for each in detections)
+    return [
+        replace(
+            each, fault=each.fault or (TOGETHER if pair or always else MISSHAPEN * (not _is_upright(each)))
+        )
+        for each, pair in zip(detections, pairs, strict=True)
+    ]
+
+
+def _is_someone(detections: Sequence[Detection]) -> bool:
+    """Whole and upright for a while, and not fixed to one place as a swaying branch or a ghost is."""
+    boxes = [each.steady_box for each in detections if _is_upright(each) and not each.fault]
+    if len(boxes) < max(LEAST_FRAMES, len(detections) / 4):
+        return False
+    travelled = np.ptp([box.centre for box in boxes], axis=0).max()
+    return bool(travelled > 0.4 * np.median([box.height for box in boxes]))
+
+
+def _is_upright(detection: Detection) -> bool:
+    """Not a car, a dog or a group."""
+    bulk = cv2.sumElems(detection.mask)[0] / 255 / len(detection.mask) ** 2  # 0.1 to 0.25 for one person
+    return detection.box.width < 0.95 * detection.box.height and 0.04 < bulk < 0.34
+
+
+def _has_two_heads(mask: np.ndarray) -> bool:
+    """Apart above the shoulders, whether or not the bodies touch."""
+    bands = ((mask[: int(depth * len(mask))] > 127).view(np.uint8) for depth in (0.12, 0.2))
+    return any(len(pieces_of(band, least_area=int(0.004 * len(mask) ** 2) + 4)[1]) > 1 for band in bands)

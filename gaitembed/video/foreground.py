@@ -1,4 +1,4 @@
-"""Which pixels of a picture are a figure's, given the same place empty."""
+"""Which pixels of a picture are a person's, given the same place empty."""
 
 import cv2
 import numpy as np
@@ -16,7 +16,7 @@ _MISALIGNMENT = 0.25  # of the contrast in the scene's own edges, which shake an
 _NEIGHBOURS = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (3, 3))
 
 
-def cover(picture: np.ndarray, empty: np.ndarray, flutter: np.ndarray) -> np.ndarray:
+def soft_mask(picture: np.ndarray, empty: np.ndarray, flutter: np.ndarray) -> np.ndarray:
     """Two colour images, and how far the scene may stray -> how much of each pixel is covered, uint8."""
     seen, scene = picture + np.float32(4), empty + np.float32(4)  # ratios of near black are all noise
     seen_grey, scene_grey = (cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) for image in (seen, scene))
@@ -73,10 +73,10 @@ def _faint_clothes(mask: np.ndarray, change: np.ndarray) -> np.ndarray:
     """Within the hull of an upper body, a change that is lost in the noise counts if it is broad."""
     labels, pieces = pieces_of(mask, least_area=4)
     hull = np.zeros_like(mask)
-    for figure in gather(pieces):
-        own = np.isin(labels, figure.labels).view(np.uint8)
+    for body in gather(pieces):
+        own = np.isin(labels, body.labels).view(np.uint8)
         cv2.fillConvexPoly(hull, cv2.convexHull(cv2.findNonZero(own)), 1)
-        hull[int(figure.box.top + _UPPER_BODY * figure.box.height) :, figure.box.pixels[1]] = 0
+        hull[int(body.box.top + _UPPER_BODY * body.box.height) :, body.box.pixels[1]] = 0
     clear = 1 - cv2.dilate(mask, _NEIGHBOURS)  # of the blur around what is found already
     broad = (
         cv2.blur(np.minimum(change, _WEAK) * clear, (5, 5))

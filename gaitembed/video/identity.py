@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from gaitembed.video.figures import Figure
+from gaitembed.video.detections import Detection
+from gaitembed.walks.alignment import CUT
 
 _BANDS = np.array([[0.2, 0.35], [0.35, 0.5], [0.55, 0.7], [0.7, 0.85]])  # of the height: chest to shins
 _OTHER_CLOTHES = 0.2  # log ratio, in any band and channel
@@ -36,11 +37,11 @@ class Appearance:
     """(3, 2): the row of the feet and the height, in the first, middle and last third."""
 
     @classmethod
-    def of(cls, figures: Sequence[Figure], width: int) -> "Appearance":
-        first, last = figures[0], figures[-1]
-        figures = [figure for figure in figures if not figure.cut]
-        thirds = np.array_split([(figure.box.bottom, figure.box.height) for figure in figures], 3)
-        clothes = [_clothes(figure) for figure in figures]
+    def of(cls, detections: Sequence[Detection], width: int) -> "Appearance":
+        first, last = detections[0], detections[-1]
+        detections = [detection for detection in detections if detection.fault != CUT]
+        thirds = np.array_split([(detection.box.bottom, detection.box.height) for detection in detections], 3)
+        clothes = [_clothes(detection) for detection in detections]
         before, after = np.median(clothes[:8], axis=0), np.median(clothes[-8:], axis=0)
         return cls(
             first.time,
@@ -49,7 +50,7 @@ class Appearance:
             last.box.centre[0] / width,
             np.median(clothes, axis=0),
             bool(np.abs(before - after)[:2].max() > _CHANGED_CLOTHES),
-            np.mean([_widths(figure) for figure in figures], axis=0),
+            np.mean([_widths(detection) for detection in detections], axis=0),
             np.array([np.median(third, axis=0) for third in thirds]),
         )
 
@@ -97,13 +98,13 @@ def _look_alike(one: Appearance, other: Appearance) -> bool:
     )
 
 
-def _clothes(figure: Figure) -> np.ndarray:
-    own = (figure.cover > 200).view(np.uint8)
+def _clothes(detection: Detection) -> np.ndarray:
+    own = (detection.mask > 200).view(np.uint8)
     own[:, own.sum(0).argmax()] = 1  # so that a band which the mask has lost still has a colour
     bands = [slice(*band) for band in (_BANDS * len(own)).astype(int)]
-    return np.log(np.array([cv2.mean(figure.picture[band], own[band])[:3] for band in bands]) + 30)
+    return np.log(np.array([cv2.mean(detection.picture[band], own[band])[:3] for band in bands]) + 30)
 
 
-def _widths(figure: Figure) -> np.ndarray:
-    widths = figure.cover.sum(1, keepdims=True, dtype=np.float32) / 255 / len(figure.cover)
+def _widths(detection: Detection) -> np.ndarray:
+    widths = detection.mask.sum(1, keepdims=True, dtype=np.float32) / 255 / len(detection.mask)
     return cv2.resize(widths, (1, 20), interpolation=cv2.INTER_AREA)[:, 0]
