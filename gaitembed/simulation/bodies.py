@@ -33,7 +33,7 @@ def sample_body(build: int, random: np.random.Generator) -> Body:
     return Body(
         vertices=points[: -sk.JOINTS],
         joints=points[-sk.JOINTS :],
-        stretch=_stretch(random),
+        stretch=_stretch(points[-sk.JOINTS :], random),
         height=float(asset.heights[build]) * random.normal(1, 0.025),
         female=bool(asset.sexes[build] > 0.5),
         frailty=frailty,
@@ -61,15 +61,23 @@ def _set_posture(points: np.ndarray, frailty: float, random: np.random.Generator
     )
 
 
-def _stretch(random: np.random.Generator) -> np.ndarray:
-    """Width and depth vary apart, so that a network cannot count on one to tell the other."""
+def _stretch(joints: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Fitted to real adults, with bench/proportions.py. A network leans on any trait that varies too much."""
     stretch = np.ones((sk.SEGMENTS, 3))
-    stretch[:, :2] *= random.normal(1, 0.035)
-    stretch[[sk.PELVIS, sk.TORSO], :2] *= random.normal([1.01, 0.94], 0.05) * random.normal(1, 0.025, (2, 2))
+    stretch[:, :2] *= random.normal(1, 0.04)
+    stretch[[sk.PELVIS, sk.TORSO], :2] *= random.normal([0.99, 1.02], 0.025) * random.normal(1, 0.02, (2, 2))
     stretch[sk.TORSO, 2] *= random.normal(1, 0.025)
-    stretch[sk.HEAD] = random.normal(1.01, 0.045) * random.normal([1, 0.92, 1], 0.03)
-    legs, arms = random.normal(0.95, 0.03), random.normal(0.95, 0.035)
+    stretch[sk.HEAD] = random.normal(1.02, 0.025) * random.normal([1.02, 0.96, 0.99], 0.025)
+    legs, arms = random.normal(0.95, 0.015), random.normal(0.95, 0.025)
     for pair, length in ((sk.THIGHS, legs), (sk.SHINS, legs), (sk.ARMS, arms), (sk.FOREARMS, arms)):
-        stretch[pair] *= random.normal(1, [0.04, 0.04, 0.02]) * [1, 1, length]
-    stretch[sk.FEET] = random.normal(1.07, 0.05)
+        stretch[pair] *= random.normal(1, [0.04, 0.04, 0.012]) * [1, 1, length]
+    stretch[sk.FEET] = random.normal(1.04, 0.02)
+    # The body model's legs and feet vary more than real ones, and its knees sit too high.
+    usual, own = (
+        np.linalg.norm(each[sk.ENDS] - each[sk.STARTS], axis=1)
+        for each in (load_asset().mean[-sk.JOINTS :], joints)
+    )
+    for pair, length in ((sk.THIGHS, 1.05), (sk.SHINS, 0.96)):
+        stretch[pair, 2] *= length * (usual / own)[pair] ** 0.5
+    stretch[sk.FEET] *= (usual / own)[sk.FEET, None] ** 0.7
     return stretch

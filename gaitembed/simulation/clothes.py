@@ -1,18 +1,18 @@
-"""Dresses a body: garments that follow the skin or hang from it, hair, and bags."""
+"""Dresses a body: garments that follow the skin or hang from it, and hair."""
 
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gaitembed.simulation import skeleton as sk
 from gaitembed.simulation.asset import load_asset
 from gaitembed.simulation.bodies import Body
 from gaitembed.simulation.meshes import Mesh, ellipsoid, tube
 
-Wearing = Literal["usual", "bag", "coat"]
-_RINGS = 7
+RINGS = 7
 
 
 class Material(IntEnum):
@@ -34,7 +34,6 @@ class Fashion:
     top: Literal["shirt", "jacket", "coat"]
     hood: bool
     skirt: bool
-    bag: str | None
 
 
 def sample_fashion(female: bool, random: np.random.Generator) -> Fashion:
@@ -43,12 +42,7 @@ def sample_fashion(female: bool, random: np.random.Generator) -> Fashion:
         top="coat" if warmth > 0.93 else "jacket" if warmth > 0.4 else "shirt",
         hood=warmth > 0.4 and random.random() < 0.15,
         skirt=female and random.random() < 0.18,
-        bag=sample_bag(random) if random.random() < 0.07 else None,
     )
-
-
-def sample_bag(random: np.random.Generator) -> str:
-    return random.choice(["back", "shoulder", "hand"], p=[0.45, 0.35, 0.2])
 
 
 @dataclass(frozen=True)
@@ -76,31 +70,14 @@ def dress(body: Body, hair_seed: int, fashion: Fashion, random: np.random.Genera
     if fashion.skirt:
         end = random.uniform(knee - 0.17, knee + 0.08)
         parts.append(
-            _hanging(body, hip + 0.07, end, np.full(3, 0.005), random.uniform(0, 0.2), Material.BOTTOM)
+            hanging(body, hip + 0.07, end, np.full(3, 0.005), random.uniform(0, 0.2), Material.BOTTOM)
         )
     if jacket or random.random() < 0.7:
         flare = random.normal(0.04, 0.04) if coat else random.normal(-0.03, 0.06)
-        slack = ease * (random.lognormal(0, 0.25, 3) + random.normal(0, 0.15, (_RINGS, 3)))
-        parts.append(_hanging(body, body.joints[sk.SHOULDERS[0], 2] - 0.05, hem, slack, flare, Material.TOP))
+        slack = ease * (random.lognormal(0, 0.25, 3) + random.normal(0, 0.15, (RINGS, 3)))
+        parts.append(hanging(body, body.joints[sk.SHOULDERS[0], 2] - 0.05, hem, slack, flare, Material.TOP))
     parts += _neckwear(body, fashion, random)
-    outfit = Outfit(Mesh.join(parts), *_colours(random))
-    return add_bag(outfit, body, fashion.bag, random) if fashion.bag else outfit
-
-
-def add_bag(outfit: Outfit, body: Body, kind: str, random: np.random.Generator) -> Outfit:
-    side = random.integers(2)
-    size = random.uniform(0.75, 1.25, 3)
-    if kind == "back":
-        centre, segment = body.joints[sk.WAIST] + [0, 0.095, random.uniform(0.03, 0.09)], sk.TORSO
-        radii = size * [0.085, 0.05, 0.12]
-    elif kind == "shoulder":
-        offset = [0.135 * sk.LEFTWARDS[side], random.normal(0.02, 0.04), random.normal(0.02, 0.04)]
-        centre, segment, radii = body.joints[sk.SACRUM] + offset, sk.PELVIS, size * [0.03, 0.085, 0.07]
-    else:
-        elbow, wrist = body.joints[[sk.ELBOWS[side], sk.WRISTS[side]]]
-        centre, segment, radii = wrist + 0.14 * sk.unit(wrist - elbow), sk.FOREARMS[side], size * 0.065
-    bag = ellipsoid(centre, radii, segment, Material.BAG, squareness=0.6)
-    return Outfit(Mesh.join([outfit.mesh, bag]), outfit.greys, outfit.colourfulness)
+    return Outfit(Mesh.join(parts), *_colours(random))
 
 
 def _fitted(body: Body, ease: float, hem: float, bare_legs: bool, random: np.random.Generator) -> np.ndarray:
@@ -140,20 +117,31 @@ def _widen_trousers(cloth: np.ndarray, body: Body, legs: np.ndarray, random: np.
     cloth[:, :2] += outward * (legs * np.clip(least / (radius + 1e-6) - 1, 0, 2))[:, None]
 
 
-def _hanging(body: Body, top: float, hem: float, ease: np.ndarray, flare: float, material: Material) -> Mesh:
-    """Cloth that falls from the widest place above it, instead of following the waist."""
+def hanging(
+    body: Body,
+    top: float,
+    hem: float,
+    ease: np.ndarray,
+    flare: ArrayLike,
+    material: Material,
+    swing: float = 0.85,
+) -> Mesh:
+    """Cloth that falls from the widest place above it, instead of following the waist.
+
+    `ease` and `flare` are to the side, the front and the back. `swing` is how far it follows the thighs.
+    """
     hip, waist = body.joints[[sk.HIPS[0], sk.WAIST], 2]
     trunk = body.vertices[load_asset().skin[:, [sk.PELVIS, sk.TORSO, *sk.THIGHS]].sum(1) > 0.7]
-    levels = np.linspace(top, hem, _RINGS)
+    levels = np.linspace(top, hem, RINGS)
     near = np.abs(trunk[:, 2] - np.maximum(levels, hip - 0.03)[:, None]) < 0.025
     # To the side, the front and the back.
     reach = np.where(near[..., None], trunk[:, [0, 1, 1]] * [1, -1, 1], 0).max(1) + ease
-    drop = flare * (top - levels)[:, None]
+    drop = np.multiply(flare, (top - levels)[:, None])
     reach = np.maximum.accumulate(reach - drop) + drop
 
     def skin_of(points: np.ndarray) -> np.ndarray:
         skin = np.zeros((len(points), sk.SEGMENTS))
-        on_legs, on_left = 0.85 * sk.ramp(points[:, 2], hip, hip - 0.16), sk.ramp(points[:, 0], -0.04, 0.04)
+        on_legs, on_left = swing * sk.ramp(points[:, 2], hip, hip - 0.16), sk.ramp(points[:, 0], -0.04, 0.04)
         skin[:, sk.TORSO] = sk.ramp(points[:, 2], hip + 0.02, waist + 0.04)
         skin[:, sk.THIGHS] = on_legs[:, None] * np.column_stack([on_left, 1 - on_left])
         skin[:, sk.PELVIS] = 1 - skin.sum(1)

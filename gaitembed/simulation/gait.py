@@ -22,6 +22,15 @@ class Gait:
     """Seconds from one heel strike to the same foot's next."""
 
 
+@dataclass(frozen=True)
+class Manner:
+    """How one walk differs on purpose from the person's usual one."""
+
+    hurry: float = 0.0
+    """How much longer the stride is: about 0.1 for someone told to walk fast, and -0.1 for slowly."""
+    hands_full: bool = False
+
+
 @cache
 def _recorded() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The mean walk, how each recorded person differs from it, and how each trial differs from its person."""
@@ -76,19 +85,20 @@ def sample_gait(body: Body, random: np.random.Generator) -> Gait:
     return Gait(series, period)
 
 
-def repeat(gait: Gait, random: np.random.Generator) -> Gait:
+def repeat(gait: Gait, manner: Manner, random: np.random.Generator) -> Gait:
     """The same person on another walk."""
     repeats = _recorded()[2]
     series = gait.series + 0.8 * random.choice([-1, 1]) * repeats[random.integers(len(repeats))]
-    hurry = random.normal(0, 0.025)
+    hurry = random.normal(manner.hurry, 0.025)
     series[1:, _LEGS] *= 1 + hurry + random.normal(0, 0.015)
-    series[1:, _ARMS] *= np.exp(3 * hurry + random.normal(0, 0.12))
-    series[0, [sk.TORSO, sk.HEAD], Y] += random.normal(0, [0.012, 0.06])
+    series[1:, _ARMS] *= np.exp(3.5 * hurry + random.normal(0, 0.12))
+    lean = -0.12 * manner.hurry
+    series[0, [sk.TORSO, sk.HEAD], Y] += random.normal(lean, [0.012, 0.06])
     series[0, _ARMS, X] += random.normal(0, 0.015, 4)
     series[0, sk.THIGHS + sk.SHINS, X] += np.tile(sk.LEFTWARDS, 2) * random.normal(0, 0.008)
-    if random.random() < 0.02:
+    if random.random() < 0.02 or manner.hands_full:
         _still_arms(series, random)
-    return Gait(series, gait.period * (1 - hurry + random.normal(0, 0.025)))
+    return Gait(series, gait.period * np.exp(random.normal(-1.2 * hurry, 0.025)))
 
 
 def _still_arms(series: np.ndarray, random: np.random.Generator) -> None:

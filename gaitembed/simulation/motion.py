@@ -20,23 +20,23 @@ def move(body: Body, gait: Gait, times: np.ndarray, random: np.random.Generator)
     drift = np.sin(times[:, None] * random.uniform(0.8, 3, 4) + random.uniform(0, 7, 4))
     phases = random.uniform(0, 2 * np.pi) + clock + 0.07 * drift[:, 0]
     # One cycle is posed along with the frames: it tells how the feet carry the body.
-    pose = np.tensordot(sk.fourier_basis(np.concatenate([_CYCLE, phases])), gait.series, 1)
-    sideways = pose[:, _TURNS_WITH]
+    directions = np.tensordot(sk.fourier_basis(np.concatenate([_CYCLE, phases])), gait.series, 1)
+    sideways = directions[:, _TURNS_WITH]
     # No two steps are alike, and people glance about.
     frames = slice(len(_CYCLE), None)
-    pose[frames, sk.HEAD, 1] += 0.04 * drift[:, 1]
-    pose[frames, sk.ARMS + sk.FOREARMS, 1] *= 1 + 0.1 * drift[:, 2:3]
+    directions[frames, sk.HEAD, 1] += 0.04 * drift[:, 1]
+    directions[frames, sk.ARMS + sk.FOREARMS, 1] *= 1 + 0.1 * drift[:, 2:3]
     sideways[:, sk.HEAD] = _SIDEWAYS
     sideways[frames, sk.HEAD, 1] = random.normal(0, 0.12) + 0.12 * drift[:, 3]
 
-    placed = _pose(body, pose[:, : sk.SEGMENTS], sideways)
+    placed = pose(body, directions[:, : sk.SEGMENTS], sideways)
     wobble, travel = _carry(body, placed[: len(_CYCLE)])
     placed = placed[frames]
     placed[..., 3] += (sk.fourier_basis(phases) @ wobble + np.outer(phases - phases.mean(), travel))[:, None]
     return placed * body.height
 
 
-def _pose(body: Body, along: np.ndarray, sideways: np.ndarray) -> np.ndarray:
+def pose(body: Body, along: np.ndarray, sideways: np.ndarray) -> np.ndarray:
     """Forward kinematics, with the pelvis held at the origin."""
     starts = body.joints[sk.STARTS]
     at_rest = sk.axes(body.joints[sk.ENDS] - starts, _SIDEWAYS)

@@ -2,22 +2,27 @@
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import Literal
 
 import numpy as np
 
 from gaitembed.simulation.asset import load_asset
 from gaitembed.simulation.bodies import Body, sample_body
 from gaitembed.simulation.camera import Camera, projection, sample_camera
-from gaitembed.simulation.clothes import Fashion, Outfit, Wearing, add_bag, dress, sample_bag, sample_fashion
-from gaitembed.simulation.gait import Gait, repeat, sample_gait
+from gaitembed.simulation.clothes import Fashion, Outfit, dress, sample_fashion
+from gaitembed.simulation.gait import Gait, Manner, repeat, sample_gait
 from gaitembed.simulation.likeness import Akin
 from gaitembed.simulation.motion import move
+from gaitembed.simulation.outerwear import add_bag, add_overcoat, sample_bag
 from gaitembed.simulation.raster import render
 from gaitembed.simulation.segmentation import Scene, sample_scene, segment
 from gaitembed.simulation.skeleton import PELVIS
 
+Wearing = Literal["usual", "bag", "coat"]
+
 # Separate random streams. People made for training are never among those that `synth` writes.
 _WRITTEN, TRAINING, _WALK, _RIG, GROUP = range(5)
+_AS_USUAL = Manner()
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,7 @@ class Kind:
 
     build: int
     fashion: Fashion
+    bag: str | None
     seed: int
     """Of the proportions, habits and cut of clothes that they partly share."""
 
@@ -41,14 +47,18 @@ class Person:
 def sample_kind(random: np.random.Generator) -> Kind:
     sexes = load_asset().sexes
     build = int(random.integers(len(sexes)))
-    return Kind(build, sample_fashion(sexes[build] > 0.5, random), int(random.integers(2**32)))
+    fashion = sample_fashion(sexes[build] > 0.5, random)
+    bag = sample_bag(random) if random.random() < 0.07 else None
+    return Kind(build, fashion, bag, int(random.integers(2**32)))
 
 
 def sample_person(random: np.random.Generator, kind: Kind | None = None) -> Person:
     kind = kind or sample_kind(random)
     shape, walk, cut = (Akin(random, [kind.seed, part]) for part in range(3))
     body, hair_seed = sample_body(kind.build, shape), int(random.integers(2**32))
-    return Person(body, sample_gait(body, walk), hair_seed, dress(body, hair_seed, kind.fashion, cut))
+    outfit = dress(body, hair_seed, kind.fashion, cut)
+    outfit = add_bag(outfit, body, kind.bag, cut) if kind.bag else outfit
+    return Person(body, sample_gait(body, walk), hair_seed, outfit)
 
 
 def film(
@@ -58,11 +68,12 @@ def film(
     scene: Scene,
     times: np.ndarray,
     random: np.random.Generator,
+    manner: Manner = _AS_USUAL,
 ) -> np.ndarray:
     """One walk as (times, 240, 320) uint8 masks."""
     # Clothes never hang quite the same way twice.
     stretch = person.body.stretch * random.normal(1, [0.02, 0.02, 0.005], person.body.stretch.shape)
-    placed = move(replace(person.body, stretch=stretch), repeat(person.gait, random), times, random)
+    placed = move(replace(person.body, stretch=stretch), repeat(person.gait, manner, random), times, random)
     to_pixels = projection(camera, placed[:, PELVIS, :, 3])
     to_screen = to_pixels[:, :3] @ placed
     to_screen[..., 3] += to_pixels[:, 3]
@@ -82,7 +93,7 @@ def walk_masks(
     wardrobe = np.random.default_rng([_WALK, seed, person])
     outfit = walker.outfit
     if wearing == "coat":
-        outfit = dress(walker.body, walker.hair_seed, Fashion("coat", False, False, None), wardrobe)
+        outfit = add_overcoat(outfit, walker.body, wardrobe)
     elif wearing == "bag":
         outfit = add_bag(outfit, walker.body, sample_bag(wardrobe), wardrobe)
     return film(walker, outfit, *_rig(seed, view_key), np.arange(frames) / 25, random)

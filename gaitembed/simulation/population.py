@@ -4,14 +4,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
+import cv2
 import numpy as np
 
 from gaitembed.errors import GaitError
 from gaitembed.parallel import parallel_map
 from gaitembed.simulation.camera import sample_camera
-from gaitembed.simulation.clothes import add_bag, dress, sample_bag, sample_fashion
-from gaitembed.simulation.people import GROUP, TRAINING, film, sample_kind, sample_person
-from gaitembed.simulation.segmentation import sample_scene
+from gaitembed.simulation.clothes import Outfit, dress, sample_fashion
+from gaitembed.simulation.gait import Manner
+from gaitembed.simulation.outerwear import add_bag, add_overcoat, add_scarf, sample_bag
+from gaitembed.simulation.people import GROUP, TRAINING, Person, film, sample_kind, sample_person
+from gaitembed.simulation.segmentation import sample_neural_scene, sample_scene
 from gaitembed.walks.alignment import align
 from gaitembed.walks.preprocessing import Preprocessing
 from gaitembed.walks.table import Clip, Walk
@@ -52,17 +55,16 @@ def person_clips(population: Population, preprocessing: Preprocessing, index: in
     person, name = sample_person(random, sample_kind(shared)), f"sim{population.seed}-{index}"
     clips: list[Clip] = []
     while len(clips) < population.walks:
-        outfit = person.outfit
-        if random.random() < 0.08:
-            outfit = dress(person.body, person.hair_seed, sample_fashion(person.body.female, random), random)
-        if random.random() < 0.03:
-            outfit = add_bag(outfit, person.body, sample_bag(random), random)
+        outfit, laden = _outfit_of_the_day(person, random)
+        hurry = np.clip(random.normal(0, 0.09), -0.22, 0.2) if random.random() < 0.6 else 0.0
+        manner = Manner(hurry, hands_full=laden and random.random() < 0.3)
         camera = replace(sample_camera(random.uniform(0, 360), random), aspect=aspect)
-        scene = sample_scene(grey, random.random() < 0.8, random)
+        neural = random.random() < 0.3
+        scene = sample_neural_scene(random) if neural else sample_scene(grey, random.random() < 0.8, random)
         times = np.arange(population.frames) / (rate / 2 if random.random() < 0.12 else rate)
-        # Some data arrives already aligned, in the standard way.
-        aligning = replace(preprocessing, alignment="standard") if random.random() < 0.05 else preprocessing
-        frames = align(film(person, outfit, camera, scene, times, random), aligning).frames
+        frames = _as_delivered(
+            film(person, outfit, camera, scene, times, random, manner), preprocessing, random
+        )
         if len(frames) >= 0.8 * population.frames:  # otherwise the walker was all but invisible
             walk = Walk(
                 f"{name}/{len(clips)}",
@@ -73,3 +75,32 @@ def person_clips(population: Population, preprocessing: Preprocessing, index: in
             )
             clips.append(Clip.from_frames(walk, frames))
     return clips
+
+
+def _outfit_of_the_day(person: Person, random: np.random.Generator) -> tuple[Outfit, bool]:
+    """Mostly the usual one. The flag says that a coat or a bag was added, which can occupy a hand."""
+    body, outfit = person.body, person.outfit
+    changed, coat, scarf, bag = random.random(4) < [0.06, 0.08, 0.04, 0.1]
+    if changed:
+        outfit = dress(body, person.hair_seed, sample_fashion(body.female, random), random)
+    if coat:
+        outfit = add_overcoat(outfit, body, random)
+    if scarf:
+        outfit = add_scarf(outfit, body, random)
+    if bag:
+        outfit = add_bag(outfit, body, sample_bag(random), random)
+    return outfit, coat or bag
+
+
+def _as_delivered(masks: np.ndarray, preprocessing: Preprocessing, random: np.random.Generator) -> np.ndarray:
+    """Other tools scale every frame to one height, which takes the head's bob away. Some walks arrive so."""
+    chance = random.random()
+    if chance < 0.06:
+        return align(masks, replace(preprocessing, alignment="standard")).frames
+    if chance < 0.18:
+        boxes = map(cv2.boundingRect, masks)
+        crops = (
+            np.pad(mask[y : y + h, x : x + w], 2) for mask, (x, y, w, h) in zip(masks, boxes, strict=True)
+        )
+        return align(crops, preprocessing).frames
+    return align(masks, preprocessing).frames

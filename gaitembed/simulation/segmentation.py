@@ -4,7 +4,7 @@ The faults are not painted on: they come from subtracting a background. A garmen
 behind it is lost, blur and a low threshold grow the outline, and shadows are taken for the walker.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import cv2
@@ -36,6 +36,8 @@ class Scene:
     """The contrast of the shadow at the feet."""
     ghost: float
     """The contrast of a shadow or reflection that travels beside the walker."""
+    rounding: int = 1
+    """The side of a median filter over the finished mask, in pixels."""
 
 
 def sample_scene(grey: float, faulty: bool, random: np.random.Generator) -> Scene:
@@ -78,6 +80,19 @@ def sample_scene(grey: float, faulty: bool, random: np.random.Generator) -> Scen
     )
 
 
+def sample_neural_scene(random: np.random.Generator) -> Scene:
+    """A network's masks: whole and free of shadows, but rounded, with narrow gaps filled and hands lost."""
+    closing = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (int(random.choice([3, 3, 5])),) * 2)
+    return replace(
+        sample_scene(128, False, random),
+        blur=random.uniform(1.2, 2.4),
+        noise=random.uniform(5, 13),
+        threshold=random.uniform(30, 46),
+        morphology=((cv2.MORPH_CLOSE, closing),),
+        rounding=int(random.choice([3, 5, 5])),
+    )
+
+
 def segment(tiles: Tiles, outfit: Outfit, scene: Scene, random: np.random.Generator) -> np.ndarray:
     """(time, 240, 320) uint8 masks of 0 and 255."""
     # The tiles are worked on as one tall image, which takes one call for each step.
@@ -92,11 +107,13 @@ def segment(tiles: Tiles, outfit: Outfit, scene: Scene, random: np.random.Genera
     _cast_shadows(
         picture.reshape(tiles.materials.shape), walker.reshape(tiles.materials.shape), scene, random
     )
-    picture = cv2.GaussianBlur(cv2.copyTo(contrast, walker, picture), (5, 5), scene.blur)
+    side = 5 if scene.blur <= 1.4 else 9
+    picture = cv2.GaussianBlur(cv2.copyTo(contrast, walker, picture), (side, side), scene.blur)
     picture = _with_noise(picture, scene.noise, tiles, random)
     found = cv2.threshold(picture, scene.threshold, 255, cv2.THRESH_BINARY)[1]
     for operation, kernel in scene.morphology:
         found = cv2.morphologyEx(found, operation, kernel)
+    found = cv2.medianBlur(found, scene.rounding)
 
     masks = np.zeros((len(tiles.corners), *CANVAS), np.uint8)
     for mask, window, tile in zip(masks, tiles.windows(), found.reshape(tiles.materials.shape), strict=True):

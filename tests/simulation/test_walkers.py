@@ -9,12 +9,13 @@ from gaitembed.simulation import Population, population_clips, walk_masks
 from gaitembed.simulation import skeleton as sk
 from gaitembed.simulation.asset import ASSET_FILE
 from gaitembed.simulation.camera import Camera, projection
+from gaitembed.simulation.gait import Manner, repeat
 from gaitembed.simulation.meshes import ellipsoid
 from gaitembed.simulation.motion import move
 from gaitembed.simulation.people import film, sample_person
 from gaitembed.simulation.population import person_clips
 from gaitembed.simulation.raster import render
-from gaitembed.simulation.segmentation import sample_scene
+from gaitembed.simulation.segmentation import sample_neural_scene, sample_scene
 from gaitembed.walks.preprocessing import Preprocessing
 
 
@@ -120,3 +121,26 @@ def test_a_population_is_the_same_however_the_work_is_shared():
 def test_an_impossible_population_is_refused():
     with pytest.raises(GaitError, match="at least 2 people"):
         Population(people=1)
+
+
+def test_a_hurried_walk_has_a_longer_stride_and_a_quicker_cadence(people):
+    def stride_and_period(person, hurry):
+        gait = repeat(person.gait, Manner(hurry), np.random.default_rng(0))
+        pelvis = move(person.body, gait, np.array([0, gait.period]), np.random.default_rng(0))[:, sk.PELVIS]
+        return np.ptp(pelvis[:, 1, 3]), gait.period
+
+    ratios = np.mean(
+        [np.divide(stride_and_period(p, 0.1), stride_and_period(p, -0.1)) for p in people[:20]], 0
+    )
+    assert ratios == pytest.approx([1.1 / 0.9, np.exp(-0.24)], rel=0.05)
+
+
+def test_a_neural_mask_is_whole_whatever_the_colours(people):
+    person, random = people[0], np.random.default_rng(0)
+    grey_as_the_wall = replace(person.outfit, greys=np.full(8, 128.0), colourfulness=np.zeros(8))
+    for _ in range(5):
+        scene = sample_neural_scene(random)
+        (mask,) = film(person, grey_as_the_wall, Camera(90, 7, 1.2, 0, 0, 0, 140), scene, np.zeros(1), random)
+        areas = cv2.connectedComponentsWithStats(mask)[2][1:, cv2.CC_STAT_AREA]
+        assert areas.max() > 0.95 * areas.sum()
+        assert cv2.boundingRect(mask)[3] == pytest.approx(140 * person.body.height / 1.7, rel=0.12)
