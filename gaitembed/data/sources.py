@@ -17,7 +17,7 @@ from gaitembed.datasets.splits import find_split
 from gaitembed.errors import GaitError
 from gaitembed.listing import IMAGES, PICKLES, VIDEOS, contents, frames_among, is_a, natural
 from gaitembed.walks.faults import LEAST_FRAMES
-from gaitembed.walks.table import Table
+from gaitembed.walks.table import Split, Table
 
 SIMULATED_MARKER = "simulated-people.txt"
 
@@ -170,5 +170,5 @@ def _read_published(layout: Layout, root: Path, folder: Path, sample: Path) -> T
         label: natural(label) for label in {label for w in walks for label in (w.subject, w.view, w.sequence)}
     }
     walks.sort(key=lambda walk: (order[walk.subject], order[walk.view], order[walk.sequence]))
-    train, test = find_split(root, layout.name, {walk.subject for walk in walks}) or (None, None)
-    return Table(layout.name, folder, tuple(walks), train, test)
+    split = find_split(root, layout.name, {walk.subject for walk in walks})
+    return Table(layout.name, folder, tuple(walks), split and Split(*split))

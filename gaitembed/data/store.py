@@ -23,7 +23,7 @@ from gaitembed.files import atomic_write
 from gaitembed.parallel import parallel_map
 from gaitembed.walks.faults import Tally
 from gaitembed.walks.preprocessing import Preprocessing
-from gaitembed.walks.table import Clip, Table, Walk
+from gaitembed.walks.table import Clip, Split, Table, Walk
 
 FORMAT_VERSION = 1
 HEADER = "gaitembed-store.json"
@@ -107,8 +107,9 @@ class Store:
         walks = tuple(
             walk_from(list(fields), row) for row, fields in enumerate(zip(*self._columns, strict=True))
         )
-        train, test = (None if people is None else frozenset(people) for people in self._header.split)
-        return Table(self._header.layout, self.path, walks, train, test, self._header.simulated)
+        train, test = self._header.split
+        split = None if train is None else Split(frozenset(train), frozenset(test or ()))
+        return Table(self._header.layout, self.path, walks, split, self._header.simulated)
 
     def require(self, preprocessing: Preprocessing) -> None:
         if preprocessing != self.preprocessing:

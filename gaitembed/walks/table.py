@@ -77,6 +77,11 @@ class Walk:
         """May its recording show someone else too?"""
         return self.track is not None and self.track.people > 1
 
+    @property
+    def track_key(self) -> tuple[str, int] | None:
+        """Equal for the walks of one person in one recording. None if it has no track."""
+        return (self.source_fingerprint or self.path, self.track.number) if self.track else None
+
 
 @dataclass(frozen=True, slots=True)
 class Recording:
@@ -100,6 +105,26 @@ Row = Walk | Recording
 
 
 @dataclass(frozen=True)
+class Split:
+    """Who is trained on and who is tested."""
+
+    train: frozenset[str]
+    test: frozenset[str]
+    probes: frozenset[str] = frozenset()
+    """The walks that the list names as probes, if it names any."""
+    origin: str = field(default="", compare=False)
+    """The name of the list that says so."""
+
+    def as_json(self) -> list[Any]:
+        return [sorted(self.train), sorted(self.test), sorted(self.probes), self.origin]
+
+    @classmethod
+    def from_json(cls, fields: list[Any]) -> "Split":
+        train, test, probes, origin = fields
+        return cls(frozenset(train), frozenset(test), frozenset(probes), origin)
+
+
+@dataclass(frozen=True)
 class Table:
     """What a source holds, listed but not read."""
 
@@ -107,11 +132,18 @@ class Table:
     """A published data set's name, or else manifest, folders or simulated."""
     root: Path
     walks: tuple[Walk, ...]
-    train_subjects: frozenset[str] | None = None
-    test_subjects: frozenset[str] | None = None
+    split: Split | None = None
     """The split that came with the files (an ID list, a partition JSON), if one did."""
     simulated: bool = False
     """The people are simulated, whatever the layout. Say so beside any accuracy."""
+
+    @property
+    def train_subjects(self) -> frozenset[str] | None:
+        return self.split.train if self.split else None
+
+    @property
+    def test_subjects(self) -> frozenset[str] | None:
+        return self.split.test if self.split else None
 
     @property
     def rows(self) -> tuple[Row, ...]:
