@@ -1,29 +1,27 @@
-"""The frames of a video file or a folder of photographs: in order, upright, and of a size to work with."""
+"""The frames of a video, of photographs or of RGB arrays: in order, upright, and of a size to work with."""
 
 import math
 import os
-import threading
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import IO, cast
 
 import cv2
 import numpy as np
 
 from gaitembed.listing import IMAGES, VIDEOS, frame_number, is_a
-from gaitembed.video.containers import is_whole
+from gaitembed.video.decoding import USUAL_RATE, check_length, decode
+from gaitembed.video.editing import Shots
+from gaitembed.video.pictures import Converter, resized, working_size
 from gaitembed.walks import faults, masks
 from gaitembed.walks.faults import Faults, Unusable
 
-_WORKING_PIXELS = 960 * 544
-_RIM = 2  # pixels; recorders leave lines there, which do not shake with the scene
+Footage = Sequence[str] | IO[bytes] | Iterable[np.ndarray]
+"""The path of one video or those of photographs, an open video file, or (height, width, 3) RGB frames."""
+
 _SHORTEST_INTERVAL = 1 / 42  # seconds; 30 frames a second are all kept, and every other one of 50 or 60
-_USUAL_RATE = 25  # of photographs, and of a video that states none
-_FAILED_READS = 100  # in a row mean the end; fewer are damage that the decoder gets past
-# Containers that hold their own frames. A playlist would have FFmpeg open the files or URLs that it names.
-_FFMPEG_OPTIONS = "protocol_whitelist;file|format_whitelist;mov,avi,matroska,mpeg,mpegts,asf,flv"
-_OPTIONS_VARIABLE = "OPENCV_FFMPEG_CAPTURE_OPTIONS"
-_opening = threading.Lock()
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,45 +31,87 @@ class Frame:
     time: float
     """Seconds since the first frame."""
     image: np.ndarray
-    """(height, width, 3) uint8, blue first."""
+    """(height, width, 3) uint8, blue first, without any bars around the picture."""
+    cut: bool = False
+    """It does not follow on from the frame before. Only here can the size of the image change."""
+    scale: float = 1.0
+    """Pixels of the original for each pixel of `image`."""
 
 
 def are_a_recording(files: Sequence[str]) -> bool:
     """As against masks. `files` are those of one row of a table."""
-    return bool(files) and (is_a(files[0], VIDEOS) or _are_photographs(files))
+    return bool(files) and (_is_video(files) or _are_photographs(files))
 
 
-def frames_of(files: Sequence[str], found: Faults) -> Iterator[Frame]:
-    if not is_a(files[0], VIDEOS):
-        return _photograph_frames(files, found)
+def frames_of(footage: Footage, found: Faults, rate: float = USUAL_RATE) -> Iterator[Frame]:
+    """The frames, at about 30 a second at most, decoded as they are asked for.
+
+    `rate` is that of photographs and arrays, which state none. Frames that cannot be decoded are counted in
+    `found`. Footage that cannot be read, ends early or is past a limit raises `Unusable`.
+    """
+    shots = Shots()
+    for frame in _whole_frames(footage, found, rate):
+        image, cut = shots.take(frame.image, frame.time)
+        yield replace(frame, image=image, cut=cut)
+
+
+def _whole_frames(footage: Footage, found: Faults, rate: float) -> Iterator[Frame]:
+    if hasattr(footage, "read"):
+        return _video_frames(nullcontext(cast(IO[bytes], footage)), found)
+    if not (isinstance(footage, Sequence) and footage and isinstance(footage[0], str)):
+        return _still_frames(enumerate(map(_from_rgb, cast(Iterable[np.ndarray], footage)), 1), rate)
+    files = cast(Sequence[str], footage)
+    if not _is_video(files):
+        check_length(len(files) / rate)
+        return _still_frames(((frame_number(file), _photograph(file, found)) for file in files), rate)
     if len(files) > 1:
         raise Unusable(faults.SEVERAL_VIDEOS)
-    return video_frames(files[0])
+    if not Path(files[0]).is_file() or not os.access(files[0], os.R_OK):
+        raise Unusable(faults.UNDECODABLE, "it is not a file that may be read")
+    return _video_frames(Path(files[0]).open("rb"), found)
 
 
-def video_frames(path: str) -> Iterator[Frame]:
-    """At about 30 a second at most. Never seeks, since many files land on the wrong frame."""
-    capture = _open(path)
+def _video_frames(opened: AbstractContextManager[IO[bytes]], found: Faults) -> Iterator[Frame]:
+    converter, kept = Converter(), -math.inf
+    with opened as file:
+        for decoded in decode(file, found):
+            if decoded.time - kept >= _SHORTEST_INTERVAL:
+                kept = decoded.time
+                image, scale = converter.picture(decoded.frame, decoded.pixel_aspect)
+                yield Frame(decoded.number, decoded.time, image, scale=scale)
+
+
+def _still_frames(numbered: Iterable[tuple[int, np.ndarray | None]], rate: float) -> Iterator[Frame]:
+    stride = math.ceil(_SHORTEST_INTERVAL * rate)
+    for place, (number, image) in enumerate(numbered):
+        check_length(place / rate)
+        if image is not None and place % stride == 0:
+            size = working_size(image.shape[1], image.shape[0])
+            yield Frame(number, place / rate, resized(image, size), scale=len(image) / size[1])
+
+
+def _from_rgb(frame: np.ndarray) -> np.ndarray:
+    image = np.asarray(frame)
+    if image.ndim != 3 or image.shape[2] != 3 or image.dtype != np.uint8 or not image.size:
+        raise Unusable(faults.NOT_A_MASK, f"found {image.dtype} shaped {image.shape}")
+    masks.check_size(*image.shape[:2])
+    return cv2.cvtColor(image, cv2.COLOR_RGB2BGR)
+
+
+def _photograph(file: str, found: Faults) -> np.ndarray | None:
     try:
-        rate, declared = capture.get(cv2.CAP_PROP_FPS) or _USUAL_RATE, capture.get(cv2.CAP_PROP_FRAME_COUNT)
-        width, height = capture.get(cv2.CAP_PROP_FRAME_WIDTH), capture.get(cv2.CAP_PROP_FRAME_HEIGHT)
-        masks.check_size(int(height), int(width))
-        _check_length(declared / rate)
-        size = _working_size(*_displayed_size(capture, width, height))
-        number, time, kept, one_field = 0, 0.0, -math.inf, False
-        for number, time in enumerate(_grab_times(capture, rate), 1):
-            _check_length(time)
-            if time - kept >= _SHORTEST_INTERVAL and (image := capture.retrieve()[1]) is not None:
-                kept = time
-                one_field = one_field or _is_combed(image)
-                yield Frame(number, time, _resized(image[::2] if one_field else image, size))
-        if not number:
-            raise Unusable(faults.NO_VIDEO, "it opens, but no frame can be decoded")
-        # Some containers only estimate the count from their length, so both must fall short.
-        if number < declared - 2 and time < declared / rate - 0.3 and not is_whole(path):
-            raise Unusable(faults.ENDS_EARLY, f"at {time:.1f} of {declared / rate:.1f} seconds")
-    finally:
-        capture.release()
+        return masks.read_photograph(file)
+    except Unusable as fault:
+        if fault.reason != faults.UNDECODABLE:
+            raise
+        found.drop(fault.reason)
+        found.undecodable.append(file)
+        return None
+
+
+def _is_video(files: Sequence[str]) -> bool:
+    """One GIF is an animation, and several are the frames of one."""
+    return is_a(files[0], VIDEOS) or (len(files) == 1 and is_a(files[0], (".gif",)))
 
 
 def _are_photographs(files: Sequence[str]) -> bool:
@@ -87,84 +127,3 @@ def _are_photographs(files: Sequence[str]) -> bool:
         else:
             return False
     return faults.PHOTOGRAPH in reasons
-
-
-def _photograph_frames(files: Sequence[str], found: Faults) -> Iterator[Frame]:
-    _check_length(len(files) / _USUAL_RATE)
-    size = None
-    for place, file in enumerate(files):
-        try:
-            image = masks.read_photograph(file)
-        except Unusable as fault:
-            if fault.reason != faults.UNDECODABLE:
-                raise
-            found.drop(fault.reason)
-            found.undecodable.append(file)
-            continue
-        size = size or _working_size(image.shape[1], image.shape[0])
-        yield Frame(frame_number(file), place / _USUAL_RATE, _resized(image, size))
-
-
-def _open(path: str) -> cv2.VideoCapture:
-    if not Path(path).is_file() or not os.access(path, os.R_OK):
-        raise Unusable(faults.UNDECODABLE, "it is not a file that may be read")
-    # OpenCV takes FFmpeg's options from the environment alone, and both would print their own complaints.
-    with _opening:
-        os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
-        options, os.environ[_OPTIONS_VARIABLE] = os.environ.get(_OPTIONS_VARIABLE, ""), _FFMPEG_OPTIONS
-        level = cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
-        try:
-            capture = cv2.VideoCapture(str(Path(path).absolute()), cv2.CAP_FFMPEG)
-        finally:
-            cv2.utils.logging.setLogLevel(level)
-            os.environ[_OPTIONS_VARIABLE] = options
-    if not capture.isOpened():
-        raise Unusable(faults.NO_VIDEO)
-    capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
-    return capture
-
-
-def _grab_times(capture: cv2.VideoCapture, rate: float) -> Iterator[float]:
-    """Advances frame by frame. Phones vary their rate, so each frame's own stamp counts where it is sound."""
-    time, last = 0.0, None
-    while any(capture.grab() for _ in range(_FAILED_READS)):
-        stamp = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
-        if last is not None:
-            time += stamp - last if stamp > last > 0 or 0 < stamp - last < 1 else 1 / rate
-        last = stamp
-        yield time
-
-
-def _is_combed(image: np.ndarray) -> bool:
-    """Interlaced video weaves two moments together, so that where something moves, the rows alternate."""
-    steps = np.diff(image[:, :: image.shape[1] // 100 + 1, 1].astype(np.int16), axis=0)
-    steps[::2] *= -1
-    teeth = (
-        cv2.erode((sign * steps > 20).view(np.uint8), np.ones((11, 1)), borderValue=0) for sign in (1, -1)
-    )
-    return sum(map(cv2.countNonZero, teeth)) > 0.001 * steps.size
-
-
-def _displayed_size(capture: cv2.VideoCapture, width: float, height: float) -> tuple[float, float]:
-    """Recorders often store pixels that are not square."""
-    across, down = capture.get(cv2.CAP_PROP_SAR_NUM), capture.get(cv2.CAP_PROP_SAR_DEN)
-    stretch = float(np.clip(across / down, 0.25, 4)) if across > 0 and down > 0 else 1
-    on_its_side = capture.get(cv2.CAP_PROP_ORIENTATION_META) % 180 == 90
-    return (width, height * stretch) if on_its_side else (width * stretch, height)
-
-
-def _working_size(width: float, height: float) -> tuple[int, int]:
-    if min(width, height) < faults.LEAST_WALKER_HEIGHT:
-        raise Unusable(faults.NOBODY, f"the picture is only {width:.0f} x {height:.0f}")
-    reduction = math.ceil(math.sqrt(width * height / _WORKING_PIXELS))  # whole factors resize fastest
-    return round(width / reduction), round(height / reduction)
-
-
-def _resized(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    method = cv2.INTER_AREA if len(image) >= size[1] else cv2.INTER_LINEAR
-    return cv2.resize(image, size, interpolation=method)[_RIM:-_RIM, _RIM:-_RIM]
-
-
-def _check_length(seconds: float) -> None:
-    if seconds > faults.MOST_HOURS * 3600:
-        raise Unusable(faults.VIDEO_TOO_LONG)

@@ -1,0 +1,145 @@
+"""A video file's frames and their times, decoded by FFmpeg through PyAV."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import IO
+
+import av
+from av.container import InputContainer
+from av.stream import Disposition
+
+from gaitembed.walks import faults, masks
+from gaitembed.walks.faults import Faults, Unusable
+
+USUAL_RATE = 25  # of photographs, and of a video that states none
+DAMAGED = "damaged in the file"
+
+# Formats that hold their own frames. A playlist would have FFmpeg open the files or URLs that it names.
+_FORMATS = (
+    "mov,avi,matroska,mpeg,mpegts,asf,flv,ogg,mxf,nut,dv,dhav,gif,ivf,yuv4mpegpipe,"
+    "h264,hevc,av1,obu,m4v,mpegvideo,mjpeg,jpeg_pipe,mp3,wav,aac,flac"
+)
+_OPTIONS = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
+_DECODER_OPTIONS = {"max_pixels": str(2 * faults.MOST_PIXELS)}  # with room for the decoder's padding
+_HEALING = 1.0  # seconds for which damage smears the frames after it, unless a key frame comes first
+_LEAST_RATE = 4  # two frames for each step
+
+
+@dataclass(frozen=True, slots=True)
+class Decoded:
+    number: int
+    time: float
+    frame: av.VideoFrame
+    pixel_aspect: float
+    """A pixel's width over its height. Recorders often store pixels that are not square."""
+
+
+def decode(file: IO[bytes], found: Faults) -> Iterator[Decoded]:
+    """Every sound frame, in order. Never seeks, since many files land on the wrong frame."""
+    try:
+        container = av.open(file, "r", container_options=_OPTIONS, options=_DECODER_OPTIONS)
+    except (av.FFmpegError, OSError) as error:
+        raise Unusable(faults.NO_VIDEO) from error
+    with container:
+        stream = _moving_picture(container)
+        aspect = min(max(float(stream.sample_aspect_ratio or 1), 0.25), 4)
+        clock, number, damaged_until = _Clock(stream), 0, -math.inf
+        for number, frame in enumerate(_frames(container, stream), 1):
+            time = clock.tick(frame)
+            if frame is None or frame.is_corrupt or frame.decode_error_flags:
+                damaged_until = time + _HEALING
+            elif frame.key_frame:
+                damaged_until = -math.inf
+            if frame is None or time < damaged_until:
+                found.drop(DAMAGED)
+            else:
+                masks.check_size(frame.height, frame.width)
+                yield Decoded(number, time, frame, aspect)
+    if number == found.dropped.get(DAMAGED, 0):
+        raise Unusable(faults.NO_VIDEO, "it opens, but no frame can be decoded")
+    if number == 1:
+        raise Unusable(faults.NO_VIDEO, "it holds one picture")
+    if clock.shortest_step > 1 / _LEAST_RATE:
+        raise Unusable(faults.NO_VIDEO, f"{1 / clock.shortest_step:.2g} frames a second")
+
+
+def check_length(seconds: float) -> None:
+    if seconds > faults.MOST_HOURS * 3600:
+        raise Unusable(faults.VIDEO_TOO_LONG)
+
+
+def _moving_picture(container: InputContainer) -> av.VideoStream:
+    """The largest, where a recorder adds a small one. Cover art counts as a video stream too."""
+    stills = Disposition.attached_pic | Disposition.timed_thumbnails | Disposition.still_image
+    streams = [stream for stream in container.streams.video if not stream.disposition & stills]
+    if not streams:
+        raise Unusable(faults.NO_VIDEO, "it holds only sound" if container.streams.audio else "")
+    if not (streams := [stream for stream in streams if stream.codec_context]):
+        raise Unusable(faults.NO_VIDEO)
+    stream = max(streams, key=lambda each: each.codec_context.width * each.codec_context.height)
+    decoder = stream.codec_context
+    masks.check_size(decoder.height, decoder.width)
+    check_length(stream.frames / float(stream.average_rate or USUAL_RATE))
+    decoder.options, decoder.thread_type = {**_DECODER_OPTIONS}, "AUTO"
+    return stream
+
+
+def _frames(container: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame | None]:
+    """None stands for a frame that is lost. A file that is shorter than it says is `Unusable`."""
+    reached = 0.0  # by any stream, since sound may outlast the picture
+    try:
+        for packet in container.demux():
+            if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
+                reached = max(reached, (stamp + (packet.duration or 0)) * float(packet.time_base))
+            if packet.stream_index == stream.index and packet.size:
+                yield from _decoded(stream, packet)
+    except av.FFmpegError:
+        yield None
+    yield from _decoded(stream, None)
+    if reached < (stated := _stated_length(container, stream)) - 0.5:
+        raise Unusable(faults.ENDS_EARLY, f"at {reached:.1f} of {stated:.1f} seconds")
+
+
+def _decoded(stream: av.VideoStream, packet: av.Packet | None) -> Iterator[av.VideoFrame | None]:
+    try:
+        yield from stream.decode(packet)
+    except av.FFmpegError:
+        yield None
+
+
+def _stated_length(container: InputContainer, stream: av.VideoStream) -> float:
+    """In seconds, or 0 for the formats whose length FFmpeg can only estimate."""
+    kind = container.format.name.split(",")[0]
+    if kind == "avi":  # FFmpeg shortens its duration to fit the file
+        return stream.frames * float(stream.time_base)
+    if kind in ("mov", "matroska", "flv", "asf", "mxf") and container.duration_estimation_method == "stream":
+        return (container.duration or 0) / av.time_base
+    return 0
+
+
+class _Clock:
+    """Phones vary their rate, so each frame's own stamp counts wherever the stamps make sense."""
+
+    def __init__(self, stream: av.VideoStream) -> None:
+        rate = float(stream.guessed_rate or 0)
+        self._interval = 1 / (rate if 0 < rate <= 300 else USUAL_RATE)
+        self._unit = float(stream.time_base)
+        self._time, self._offset, self._stamp = -self._interval, math.inf, -math.inf
+        self.shortest_step = math.inf
+
+    def tick(self, frame: av.VideoFrame | None) -> float:
+        """The frame's time in seconds, which always rises."""
+        before, ticks = self._time, frame.best_effort_timestamp if frame else None
+        self._time += self._interval
+        if ticks is not None:
+            stamp = ticks * self._unit
+            if not -1 < stamp + self._offset - self._time < 3600:  # the recorder's clock was set anew
+                self._offset = self._time - stamp
+            elif stamp - self._stamp > 0.002:  # otherwise they are equal, or came in a burst
+                self._time = max(stamp + self._offset, before + 0.002)
+            self._stamp = stamp
+        if before >= 0:
+            self.shortest_step = min(self.shortest_step, self._time - before)
+        check_length(self._time)
+        return self._time
