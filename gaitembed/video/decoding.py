@@ -13,7 +13,23 @@ from gaitembed.walks import faults, masks
 from gaitembed.walks.faults import Faults, Unusable
 
 USUAL_RATE = 25  # of photographs, and of a video that states none
-DAMAGED = "damaged in the file"
+_MOST_HOURS = 6
+
+DAMAGED = faults.reason("damaged in the file", "Copy it again.")
+_NO_VIDEO = faults.reason(
+    "not a video that can be decoded: it is damaged or unfinished, or a playlist",
+    "Copy it again, or convert it to H.264 with `ffmpeg -i VIDEO new.mp4`.",
+)
+_NO_CODEC = faults.reason(
+    "its codec is missing",
+    "Export it as H.264 from the recorder's own player, or try `ffmpeg -i VIDEO new.mp4`.",
+)
+_NO_PICTURE = faults.reason("no moving picture", "Give a video of someone walking.")
+_TOO_SLOW = faults.reason("too few frames a second to show a step", "Record at 10 frames a second or more.")
+_ENDS_EARLY = faults.reason(
+    "the video ends early", "Copy it again, or keep what is there with `ffmpeg -i VIDEO new.mp4`."
+)
+_TOO_LONG = faults.reason(f"over the limit of {_MOST_HOURS} hours", "Cut it into shorter files.")
 
 # Formats that hold their own frames. A playlist would have FFmpeg open the files or URLs that it names.
 _FORMATS = (
@@ -23,6 +39,7 @@ _FORMATS = (
 _OPTIONS = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
 _DECODER_OPTIONS = {"max_pixels": str(2 * faults.MOST_PIXELS)}  # with room for the decoder's padding
 _HEALING = 1.0  # seconds for which damage smears the frames after it, unless a key frame comes first
+_HELD_BACK = 3  # frames from before a loss that the decoder may give after it
 _LEAST_RATE = 4  # two frames for each step
 
 
@@ -40,16 +57,16 @@ def decode(file: IO[bytes], found: Faults) -> Iterator[Decoded]:
     try:
         container = av.open(file, "r", container_options=_OPTIONS, options=_DECODER_OPTIONS)
     except (av.FFmpegError, OSError) as error:
-        raise Unusable(faults.NO_VIDEO) from error
+        raise Unusable(_NO_VIDEO) from error
     with container:
         stream = _moving_picture(container)
         aspect = min(max(float(stream.sample_aspect_ratio or 1), 0.25), 4)
-        clock, number, damaged_until = _Clock(stream), 0, -math.inf
+        clock, number, damaged_until, damaged = _Clock(stream), 0, -math.inf, -math.inf
         for number, frame in enumerate(_frames(container, stream), 1):
             time = clock.tick(frame)
             if frame is None or frame.is_corrupt or frame.decode_error_flags:
-                damaged_until = time + _HEALING
-            elif frame.key_frame:
+                damaged_until, damaged = time + _HEALING, number
+            elif frame.key_frame and number > damaged + _HELD_BACK:
                 damaged_until = -math.inf
             if frame is None or time < damaged_until:
                 found.drop(DAMAGED)
@@ -57,16 +74,16 @@ def decode(file: IO[bytes], found: Faults) -> Iterator[Decoded]:
                 masks.check_size(frame.height, frame.width)
                 yield Decoded(number, time, frame, aspect)
     if number == found.dropped.get(DAMAGED, 0):
-        raise Unusable(faults.NO_VIDEO, "it opens, but no frame can be decoded")
+        raise Unusable(_NO_VIDEO, "it opens, but no frame can be decoded")
     if number == 1:
-        raise Unusable(faults.NO_VIDEO, "it holds one picture")
+        raise Unusable(_NO_PICTURE, "it holds one frame")
     if clock.shortest_step > 1 / _LEAST_RATE:
-        raise Unusable(faults.NO_VIDEO, f"{1 / clock.shortest_step:.2g} frames a second")
+        raise Unusable(_TOO_SLOW, f"found {1 / clock.shortest_step:.2g}")
 
 
 def check_length(seconds: float) -> None:
-    if seconds > faults.MOST_HOURS * 3600:
-        raise Unusable(faults.VIDEO_TOO_LONG)
+    if seconds > _MOST_HOURS * 3600:
+        raise Unusable(_TOO_LONG)
 
 
 def _moving_picture(container: InputContainer) -> av.VideoStream:
@@ -74,9 +91,9 @@ def _moving_picture(container: InputContainer) -> av.VideoStream:
     stills = Disposition.attached_pic | Disposition.timed_thumbnails | Disposition.still_image
     streams = [stream for stream in container.streams.video if not stream.disposition & stills]
     if not streams:
-        raise Unusable(faults.NO_VIDEO, "it holds only sound" if container.streams.audio else "")
+        raise Unusable(_NO_PICTURE, "it holds only sound" if container.streams.audio else "")
     if not (streams := [stream for stream in streams if stream.codec_context]):
-        raise Unusable(faults.NO_VIDEO)
+        raise Unusable(_NO_CODEC)
     stream = max(streams, key=lambda each: each.codec_context.width * each.codec_context.height)
     decoder = stream.codec_context
     masks.check_size(decoder.height, decoder.width)
@@ -98,7 +115,7 @@ def _frames(container: InputContainer, stream: av.VideoStream) -> Iterator[av.Vi
         yield None
     yield from _decoded(stream, None)
     if reached < (stated := _stated_length(container, stream)) - 0.5:
-        raise Unusable(faults.ENDS_EARLY, f"at {reached:.1f} of {stated:.1f} seconds")
+        raise Unusable(_ENDS_EARLY, f"at {reached:.1f} of {stated:.1f} seconds")
 
 
 def _decoded(stream: av.VideoStream, packet: av.Packet | None) -> Iterator[av.VideoFrame | None]:
@@ -124,13 +141,17 @@ class _Clock:
     def __init__(self, stream: av.VideoStream) -> None:
         rate = float(stream.guessed_rate or 0)
         self._interval = 1 / (rate if 0 < rate <= 300 else USUAL_RATE)
+        self._in_decoding_order = stream.container.format.name == "avi"  # it holds no other stamps
         self._unit = float(stream.time_base)
         self._time, self._offset, self._stamp = -self._interval, math.inf, -math.inf
         self.shortest_step = math.inf
 
     def tick(self, frame: av.VideoFrame | None) -> float:
         """The frame's time in seconds, which always rises."""
-        before, ticks = self._time, frame.best_effort_timestamp if frame else None
+        before = self._time
+        ticks = (
+            None if frame is None else frame.dts if self._in_decoding_order else frame.best_effort_timestamp
+        )
         self._time += self._interval
         if ticks is not None:
             stamp = ticks * self._unit

@@ -68,7 +68,7 @@ def _find_bars(image: np.ndarray, known: tuple[int, int]) -> tuple[int, int]:
 
 
 def _bar_depth(grey: np.ndarray, known: int) -> int:
-    """Of the bars above and below. They are equally deep, end in a straight line, and are blank or blurred."""
+    """Of the bars above and below. They are equally deep, straight at the edge, and blank or blurred."""
     if known and _detail(_outside(grey, known)) < 2 * _CAPTIONS:
         return known
     half = int(0.42 * len(grey))
@@ -80,7 +80,7 @@ def _bar_depth(grey: np.ndarray, known: int) -> int:
     if lines.max() < 0.4 or (detail := _detail(bars := _outside(grey, depth))) > _CAPTIONS:
         return 0
     blank = np.mean(np.abs(bars - np.median(bars)) < 3) > 0.95
-    # A plain wall and floor hold no detail either, so blurred bars must frame a sharp picture of a usual shape.
+    # A plain wall and floor hold no detail either, so blur must frame a sharp picture of a usual shape.
     shape = np.log((len(grey) - 2 * depth + 3) / grey.shape[1])
     usual = np.abs(np.log(_USUAL_SHAPES) - abs(shape)).min() < 0.025
     return depth if blank or (usual and _detail(grey[depth:-depth]) > 0.02 + 10 * detail) else 0
@@ -92,7 +92,9 @@ def _outside(grey: np.ndarray, depth: int) -> np.ndarray:
 
 def _detail(grey: np.ndarray) -> float:
     """The share of pixels on a sharp edge. The seam between two bars is not counted."""
-    return float(np.mean([np.mean(_sharp(part, 2, 0) | _sharp(part, 0, 2)) for part in np.array_split(grey, 2)]))
+    return float(
+        np.mean([np.mean(_sharp(part, 2, 0) | _sharp(part, 0, 2)) for part in np.array_split(grey, 2)])
+    )
 
 
 def _sharp(grey: np.ndarray, across: int, down: int) -> np.ndarray:

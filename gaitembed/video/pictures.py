@@ -11,11 +11,12 @@ from gaitembed.walks import faults
 from gaitembed.walks.faults import Unusable
 
 _WORKING_PIXELS = 960 * 544
+_TOO_SMALL = faults.reason("the picture is too small to show a walker", "Give the original, not a thumbnail.")
 
 
 def working_size(width: float, height: float) -> tuple[int, int]:
     if min(width, height) < faults.LEAST_WALKER_HEIGHT:
-        raise Unusable(faults.NOBODY, f"the picture is only {width:.0f} x {height:.0f}")
+        raise Unusable(_TOO_SMALL, f"{width:.0f} x {height:.0f} pixels")
     reduction = max(math.sqrt(width * height / _WORKING_PIXELS), 1)
     if reduction < 1.03 * int(reduction) or reduction > 0.97 * math.ceil(reduction):
         reduction = round(reduction)  # a whole factor blurs least

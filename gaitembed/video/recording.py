@@ -22,6 +22,10 @@ Footage = Sequence[str] | IO[bytes] | Iterable[np.ndarray]
 """The path of one video or those of photographs, an open video file, or (height, width, 3) RGB frames."""
 
 _SHORTEST_INTERVAL = 1 / 42  # seconds; 30 frames a second are all kept, and every other one of 50 or 60
+_SEVERAL_VIDEOS = faults.reason(
+    "several videos in one walk's folder", "Arrange them as <person>/<video>, or list each in a manifest."
+)
+_NOT_RGB = faults.reason("not an RGB frame", "Give uint8 arrays shaped (height, width, 3).")
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,14 +47,14 @@ def are_a_recording(files: Sequence[str]) -> bool:
     return bool(files) and (_is_video(files) or _are_photographs(files))
 
 
-def frames_of(footage: Footage, found: Faults, rate: float = USUAL_RATE) -> Iterator[Frame]:
+def frames_of(footage: Footage, found: Faults, frame_rate: float | None = None) -> Iterator[Frame]:
     """The frames, at about 30 a second at most, decoded as they are asked for.
 
-    `rate` is that of photographs and arrays, which state none. Frames that cannot be decoded are counted in
-    `found`. Footage that cannot be read, ends early or is past a limit raises `Unusable`.
+    `frame_rate` is that of photographs and arrays, 25 by default. Frames that cannot be decoded are counted
+    in `found`. Footage that cannot be read, ends early or is past a limit raises `Unusable`.
     """
     shots = Shots()
-    for frame in _whole_frames(footage, found, rate):
+    for frame in _whole_frames(footage, found, frame_rate or USUAL_RATE):
         image, cut = shots.take(frame.image, frame.time)
         yield replace(frame, image=image, cut=cut)
 
@@ -61,11 +65,11 @@ def _whole_frames(footage: Footage, found: Faults, rate: float) -> Iterator[Fram
     if not (isinstance(footage, Sequence) and footage and isinstance(footage[0], str)):
         return _still_frames(enumerate(map(_from_rgb, cast(Iterable[np.ndarray], footage)), 1), rate)
     files = cast(Sequence[str], footage)
-    if not _is_video(files):
+    if len(files) > 1 and not is_a(files[0], VIDEOS):
         check_length(len(files) / rate)
         return _still_frames(((frame_number(file), _photograph(file, found)) for file in files), rate)
     if len(files) > 1:
-        raise Unusable(faults.SEVERAL_VIDEOS)
+        raise Unusable(_SEVERAL_VIDEOS)
     if not Path(files[0]).is_file() or not os.access(files[0], os.R_OK):
         raise Unusable(faults.UNDECODABLE, "it is not a file that may be read")
     return _video_frames(Path(files[0]).open("rb"), found)
@@ -92,10 +96,15 @@ def _still_frames(numbered: Iterable[tuple[int, np.ndarray | None]], rate: float
 
 def _from_rgb(frame: np.ndarray) -> np.ndarray:
     image = np.asarray(frame)
-    if image.ndim != 3 or image.shape[2] != 3 or image.dtype != np.uint8 or not image.size:
-        raise Unusable(faults.NOT_A_MASK, f"found {image.dtype} shaped {image.shape}")
+    if (
+        image.ndim < 2
+        or image.shape[2:] not in ((), (1,), (3,), (4,))
+        or image.dtype != np.uint8
+        or not image.size
+    ):
+        raise Unusable(_NOT_RGB, f"found {image.dtype} shaped {image.shape}")
     masks.check_size(*image.shape[:2])
-    return cv2.cvtColor(image, cv2.COLOR_RGB2BGR)
+    return cv2.cvtColor(image, cv2.COLOR_RGB2BGR if image.shape[2:] > (1,) else cv2.COLOR_GRAY2BGR)
 
 
 def _photograph(file: str, found: Faults) -> np.ndarray | None:

@@ -1,143 +1,292 @@
+import io
 import struct
-import weakref
+from fractions import Fraction
 
+import av
 import cv2
 import numpy as np
 import pytest
-from video.scenes import Walker, clips, likeness, masks, paint, save
+from av.stream import Disposition
+from video.files import add_sound, encode, patched
+from video.scenes import Walker, masks, paint, scene
 
-from gaitembed import GaitError
-from gaitembed.video.extraction import Extraction
-from gaitembed.video.recording import Frame
+from gaitembed.video.decoding import DAMAGED
+from gaitembed.video.recording import frames_of
 from gaitembed.walks import faults
-from gaitembed.walks.faults import Faults
-from gaitembed.walks.preprocessing import Preprocessing
+from gaitembed.walks.faults import Faults, Unusable
 
 
 @pytest.fixture(scope="module")
-def walker():
-    return Walker(masks())
+def frames():
+    return list(paint([Walker(masks())], 50))
 
 
-@pytest.fixture(scope="module")
-def frames(walker):
-    return list(paint([walker], 50))
+def read(footage, found=None, **options):
+    if hasattr(footage, "is_dir"):
+        footage = sorted(map(str, footage.iterdir())) if footage.is_dir() else [str(footage)]
+    return list(frames_of(footage, found or Faults(), **options))
 
 
-def patched(video, marker, offset, content):
-    """Overwrites bytes that lie `offset` after the last `marker` in the file."""
-    data = bytearray(video.read_bytes())
-    at = data.rindex(marker) + offset
-    data[at : at + len(content)] = content
-    video.write_bytes(data)
-    return video
+def difference(image, original):
+    """In grey levels, at the worst place. Moving the walker by one frame gives over 50."""
+    expected = original[2:-2, 2:-2]
+    if image.shape != expected.shape:
+        image = cv2.resize(image, expected.shape[1::-1], interpolation=cv2.INTER_AREA)
+    return np.abs(cv2.blur(image.astype(np.float32) - expected, (7, 7)).mean(2)).max()
 
 
-def on_its_side(folder, frames):
-    video = save(
-        folder / "phone.mov", (cv2.rotate(frame, cv2.ROTATE_90_COUNTERCLOCKWISE) for frame in frames)
-    )
-    return patched(video, b"tkhd", 44, struct.pack(">5i", 0, 1 << 16, 0, -1 << 16, 0))
+def cuts(footage):
+    return [frame.number for frame in read(footage) if frame.cut]
+
+
+def rgb(frames):
+    return [frame[..., ::-1] for frame in frames]
+
+
+def tagged(degrees, mirrored):
+    def save(folder, frames):
+        stored = [np.rot90(frame[:, ::-1] if mirrored else frame, -degrees // 90) for frame in frames]
+        return encode(folder / "a.mov", stored, adjust=lambda s: s.set_display_rotation(degrees, mirrored))
+
+    return pytest.param(save, id=f"turned by {degrees}{', mirrored' * mirrored}")
 
 
 def narrow_pixels(folder, frames):
-    video = save(folder / "recorder.mp4", (cv2.resize(frame, (240, 240)) for frame in frames))
-    return patched(video, b"tkhd", 80, struct.pack(">i", 320 << 16))
+    def adjust(stream):
+        stream.codec_context.sample_aspect_ratio = Fraction(4, 3)
+
+    return encode(folder / "a.mp4", [cv2.resize(frame, (240, 240)) for frame in frames], adjust=adjust)
 
 
 def interlaced(folder, frames):
     woven = [frame.copy() for frame in frames]
     for frame, later in zip(woven, frames[1:], strict=False):
         frame[1::2] = later[1::2]
-    return save(folder / "recorder.mkv", woven, codec="FFV1")
+    return encode(folder / "a.mkv", woven, "ffv1", pixels="yuv444p")
+
+
+def hdr(folder, frames):
+    def adjust(stream):
+        stream.codec_context.color_trc = 16
+
+    power = (203 / 10_000 * (np.arange(256) / 255) ** 2.4) ** 0.1593017578125
+    curve = 255 * ((0.8359375 + 18.8515625 * power) / (1 + 18.6875 * power)) ** 78.84375
+    stored = [cv2.LUT(frame, curve.round().astype(np.uint8)) for frame in frames]
+    return encode(folder / "a.mp4", stored, "libx265", pixels="yuv420p10le", adjust=adjust)
 
 
 def photographs(folder, frames):
     for number, frame in enumerate(frames, 1):
-        cv2.imwrite(str(folder / f"IMG_{number}.jpg"), frame)
+        cv2.imwrite(str(folder / f"IMG_{number:02}.jpg"), frame)
     return folder
+
+
+def saved_as(name, codec, **options):
+    return pytest.param(lambda folder, frames: encode(folder / name, frames, codec, **options), id=name)
 
 
 @pytest.mark.parametrize(
     "saved",
     [
-        on_its_side,
+        *(tagged(*tag) for tag in [(90, False), (180, False), (-90, False), (0, True), (90, True)]),
         narrow_pixels,
         interlaced,
+        hdr,
         photographs,
-        pytest.param(lambda at, frames: save(at / "ж [1] %d.AVI", frames, codec="MJPG"), id="odd name"),
-        pytest.param(lambda at, f: save(at / "a.mp4", (cv2.resize(i, (1280, 960)) for i in f)), id="large"),
+        saved_as("ж [1] %d.AVI", "libx264"),
+        saved_as("raw.h264", "libx264"),
+        saved_as("raw.dav", "libx265", format="hevc"),
+        saved_as("raw.mjpeg", "mjpeg", pixels="yuvj420p"),
+        saved_as("a.gif", "gif", pixels="rgb8"),
+        saved_as("av1.mkv", "libsvtav1"),
+        saved_as("a.ts", "mpeg2video"),
+        saved_as("a.wmv", "wmv2"),
+        saved_as("a.flv", "flv"),
+        saved_as("longer sound.mp4", "libx264", sound=5),
+        saved_as("longer sound.mkv", "libx264", sound=5),
+        pytest.param(
+            lambda at, frames: io.BytesIO(encode(at / "a.mp4", frames).read_bytes()), id="open file"
+        ),
+        pytest.param(lambda _, frames: np.array(rgb(frames)), id="array"),
+        pytest.param(lambda _, frames: iter(rgb(frames)), id="iterator"),
     ],
 )
-def test_however_it_is_saved_it_gives_the_same_walk(tmp_path, frames, walker, saved):
-    (clip,) = clips(saved(tmp_path, frames))
-    assert clip.walk.span == pytest.approx((1, 50), abs=1)
-    assert likeness(clip, walker) > 0.88
+def test_however_it_is_saved_it_gives_the_same_frames(tmp_path, frames, saved):
+    got = read(saved(tmp_path, frames[:25]))
+    assert [(frame.number, frame.cut) for frame in got] == [(number, False) for number in range(1, 26)]
+    assert [frame.time for frame in got] == pytest.approx(np.arange(25) / 25, abs=0.002)
+    assert got[12].image.shape == (236, 316, 3)
+    assert difference(got[12].image, frames[12]) < 25
 
 
-@pytest.mark.parametrize("rate", [12.5, 30, 60])
-def test_any_frame_rate_gives_the_same_seconds_of_walking(tmp_path, frames, rate):
-    shown = [frames[int(time * 25)] for time in np.arange(0, 2, 1 / rate)]
-    (clip,) = clips(save(tmp_path / "walk.mp4", shown, rate))
-    assert len(clip.frames) == pytest.approx(50, abs=2)
-    assert clip.walk.span == pytest.approx((1, len(shown)), abs=2)
+def test_a_large_video_is_reduced(tmp_path, frames):
+    got = read(encode(tmp_path / "a.mp4", [cv2.resize(frame, (1920, 1080)) for frame in frames[:2]]))
+    assert (got[0].image.shape, got[0].scale) == ((536, 956, 3), 2)
 
 
-def test_a_video_trimmed_without_encoding_has_not_ended_early(tmp_path, frames):
-    video = save(tmp_path / "trimmed.mp4", frames + frames[-1:] * 50)
-    (clip,) = clips(patched(video, b"elst", 12, struct.pack(">I", 2000)))  # shows 2,000 of its 4,000 ms
-    assert clip.walk.span == (1, 50)
+@pytest.mark.parametrize(("rate", "stride"), [(12.5, 1), (30, 1), (60, 2), (120, 3)])
+def test_a_high_frame_rate_is_thinned(tmp_path, frames, rate, stride):
+    expected = np.arange(0, 12, stride)
+    for got in read(encode(tmp_path / "a.mp4", frames[:12], rate=rate)), read(frames[:12], frame_rate=rate):
+        assert [frame.number - 1 for frame in got] == list(expected)
+        assert [frame.time for frame in got] == pytest.approx(expected / rate)
+
+
+STEADY = np.arange(12) * 40
 
 
 @pytest.mark.parametrize(
-    ("name", "cause"),
-    [("a.avi", r"ends early \(at \d.\d of 2.0 s"), ("a.mkv", "ends early"), ("a.mp4", "unfinished")],
+    ("stamps", "expected"),
+    [
+        pytest.param(np.cumsum([0, 33, 66, 100] * 3), np.cumsum([0, 33, 66, 100] * 3), id="variable"),
+        pytest.param(STEADY + 90_000, STEADY, id="late start"),
+        pytest.param(STEADY + 10**8 * (STEADY > 200), STEADY, id="clock set anew"),
+        pytest.param(STEADY // 120 * 120 + np.arange(12) % 3, STEADY, id="bursts"),
+    ],
 )
-def test_a_file_cut_short_is_named_as_that(tmp_path, frames, name, cause):
-    video = save(tmp_path / name, frames, codec="mp4v" if name == "a.mp4" else "MJPG")
-    video.write_bytes(video.read_bytes()[: video.stat().st_size * 2 // 3])
-    with pytest.raises(GaitError, match=cause):
-        clips(video)
+def test_time_follows_the_stamps_that_make_sense(tmp_path, frames, stamps, expected):
+    stamps, expected = np.unique(stamps), np.unique(expected)
+    video = encode(tmp_path / "a.mkv", frames[: len(stamps)], "ffv1", stamps=stamps)
+    assert [1000 * frame.time for frame in read(video)] == pytest.approx(expected, abs=1)
 
 
-def test_a_missing_codec_is_named_and_nothing_else_is_printed(tmp_path, frames, capfd):
-    video = save(tmp_path / "a.avi", frames, codec="MJPG")
-    video.write_bytes(video.read_bytes().replace(b"MJPG", b"ZZZZ"))
-    with pytest.raises(GaitError, match=r"codec is missing.*ffmpeg -i"):
-        clips(video)
+def test_time_runs_on_where_two_files_were_joined(tmp_path, frames):
+    video = encode(tmp_path / "a.ts", frames)
+    video.write_bytes(2 * video.read_bytes())
+    got = read(video)
+    assert (len(got), got[-1].time) == pytest.approx((100, 99 / 25))
+
+
+def test_a_pause_in_the_recording_is_a_cut(tmp_path, frames):
+    video = encode(tmp_path / "a.mkv", frames[:12], "ffv1", stamps=STEADY + 5000 * (STEADY > 200))
+    assert [(frame.number, frame.time) for frame in read(video) if frame.cut] == [(7, pytest.approx(5.24))]
+
+
+def test_edits_are_cuts_but_a_pan_and_a_change_of_light_are_not(frames):
+    other = [cv2.flip(scene(ground=(40, 90, 40)), 0)] * 10
+    card = [cv2.putText(np.zeros_like(frames[0]), "Title", (100, 120), 0, 1, (255, 255, 255))] * 10
+    assert cuts(card + frames[:10] + other) == [11, 21]
+    faded = [(frames[0] * light).astype(np.uint8) for light in np.abs(np.linspace(-1, 1, 21))]
+    assert cuts(faded) == [11, 12]
+    assert cuts(frames[:10] + [frame // 2 for frame in frames[10:20]]) == []
+    assert cuts([np.roll(frame, 12 * place, 1) for place, frame in enumerate(frames)]) == []
+
+
+@pytest.mark.parametrize("bars", ["black", "white", "blurred"])
+@pytest.mark.parametrize("size", [(428, 240), (320, 568)], ids=["at the sides", "above and below"])
+def test_bars_are_cropped(tmp_path, frames, bars, size):
+    def framed(frame):
+        canvas = cv2.GaussianBlur(cv2.resize(frame, size), (0, 0), 8)
+        if bars != "blurred":
+            canvas[:] = 255 * (bars == "white")
+        top, left = (size[1] - 240) // 2, (size[0] - 320) // 2
+        canvas[top : top + 240, left : left + 320] = frame
+        return canvas
+
+    got = read(encode(tmp_path / "a.mp4", [framed(frame) for frame in frames[:15]]))
+    assert not any(frame.cut for frame in got)
+    assert got[-1].image.shape[:2] == pytest.approx((234, 314), abs=2)
+
+
+def test_a_plain_wall_and_floor_are_no_bars():
+    room = np.full((240, 320, 3), 150, np.uint8)
+    room[:30], room[-30:] = 120, 90
+    assert read([room])[0].image.shape == (236, 316, 3)
+
+
+def test_damage_costs_the_frames_up_to_the_next_key_frame(tmp_path, frames):
+    video, found = encode(tmp_path / "a.mp4", frames), Faults()
+    with av.open(video) as file:
+        packet = list(file.demux())[21]
+        middle = packet.pos + packet.size // 2
+    data = bytearray(video.read_bytes())
+    data[middle : middle + 200] = bytes(200)
+    video.write_bytes(data)
+    got = read(video, found)
+    assert 0 < found.dropped[DAMAGED] == 50 - len(got) <= 12
+    assert max(difference(frame.image, frames[frame.number - 1]) for frame in got) < 25
+
+
+def test_a_video_trimmed_without_encoding_has_not_ended_early(tmp_path, frames):
+    video = encode(tmp_path / "trimmed.mp4", frames + frames, "mpeg4")
+    assert len(read(patched(video, b"elst", 12, struct.pack(">I", 2000)))) == 50  # of its 4,000 ms
+
+
+def cut_short(name, **options):
+    def save(folder, frames):
+        video = encode(folder / name, frames, "mjpeg", pixels="yuvj420p", options=options)
+        video.write_bytes(video.read_bytes()[: video.stat().st_size // 2])
+        return video
+
+    return save
+
+
+def unknown_codec(folder, frames):
+    video = encode(folder / "a.avi", frames[:5], "mpeg4")
+    video.write_bytes(video.read_bytes().replace(b"FMP4", b"ZZZZ").replace(b"\0\0\1", b"\1\1\1"))
+    return video
+
+
+def song(folder, frames):
+    def adjust(stream):
+        stream.disposition = Disposition.attached_pic
+
+    return encode(folder / "a.mp4", frames[:1], "mjpeg", pixels="yuvj420p", adjust=adjust, sound=1)
+
+
+def sound(folder, _):
+    with av.open(folder / "a.mp4", "w") as file:
+        add_sound(file, 1)
+    return folder / "a.mp4"
+
+
+def playlist(text):
+    def save(folder, frames):
+        (folder / "list.mp4").write_text(text.format(encode(folder / "private.ts", frames[:5])))
+        return folder / "list.mp4"
+
+    return save
+
+
+def day_long(folder, frames):
+    return patched(encode(folder / "a.avi", frames, "mpeg4"), b"strh", 28, struct.pack("<II", 2000, 1))
+
+
+@pytest.mark.parametrize(
+    ("saved", "cause"),
+    [
+        (cut_short("a.avi"), r"ends early.*at \d.\d of 2.0 s"),
+        (cut_short("a.mkv"), r"ends early.*at \d.\d of 2.0 s"),
+        (cut_short("a.mp4", movflags="faststart"), r"ends early.*at \d.\d of 2.0 s"),
+        (cut_short("a.mp4"), "unfinished"),
+        (unknown_codec, "codec is missing"),
+        (song, "only sound"),
+        (sound, "only sound"),
+        (playlist("ffconcat version 1.0\nfile private.ts\n"), "playlist"),
+        (playlist("#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n{}\n#EXT-X-ENDLIST\n"), "playlist"),
+        (day_long, "limit of 6 hours"),
+        (lambda at, frames: encode(at / "a.mp4", frames[:1]), "one frame"),
+        (lambda at, frames: encode(at / "a.mp4", frames[:9], rate=2), "too few frames a second.*found 2"),
+        (lambda at, frames: encode(at / "a.mp4", [frame[:16] for frame in frames]), "too small"),
+        (lambda at, _: at / "missing.mp4", "not a file"),
+        (lambda _, frames: [frames[0] / 255], "not an RGB frame.*float64"),
+    ],
+)
+def test_what_cannot_be_read_is_refused_with_the_true_cause(tmp_path, frames, capfd, saved, cause):
+    footage = saved(tmp_path, frames)
+    with pytest.raises(Unusable, match=cause):
+        read(footage)
     assert capfd.readouterr().err == ""
 
 
-def test_a_playlist_is_not_followed(tmp_path, frames):
-    save(tmp_path / "private.mp4", frames)
-    (tmp_path / "list.mp4").write_text("ffconcat version 1.0\nfile private.mp4\n")
-    with pytest.raises(GaitError, match="not a video"):
-        clips(tmp_path / "list.mp4")
-
-
-def test_a_broken_photograph_costs_one_frame(tmp_path, frames, capsys):
-    (photographs(tmp_path, frames) / "IMG_26.jpg").write_bytes(b"")
-    assert [clip.walk.span for clip in clips(tmp_path)] == [(1, 50)]
-    assert "IMG_26.jpg" in capsys.readouterr().err
-
-
-def test_a_video_past_a_limit_is_refused(tmp_path, frames, monkeypatch):
-    slow = save(tmp_path / "slow.avi", frames, codec="MJPG")
-    with pytest.raises(GaitError, match=r"limit of 6 hours.*shorter files"):
-        clips(patched(slow, b"strh", 28, struct.pack("<II", 500, 1)))  # 500 seconds a frame
+def test_a_picture_past_the_limit_is_refused(tmp_path, frames, monkeypatch):
     monkeypatch.setattr(faults, "MOST_PIXELS", 320 * 240 - 1)
-    with pytest.raises(GaitError, match=r"pixels an image \(found 240 x 320"):
-        clips(save(tmp_path / "large.mp4", frames))
+    with pytest.raises(Unusable, match="found 240 x 320"):
+        read(encode(tmp_path / "a.mp4", frames[:2]))
 
 
-def test_only_a_few_seconds_of_frames_are_held(frames):
-    alive, counts = weakref.WeakValueDictionary(), []
-
-    def recording():
-        for number in range(600):
-            alive[number] = image = cv2.resize(frames[number % 50], (160, 120))
-            counts.append(len(alive))
-            yield Frame(number + 1, number / 25, image)
-
-    assert len(Extraction(Preprocessing()).run(recording(), Faults())) == 12
-    assert max(counts) < 8 * 25
+def test_a_broken_photograph_costs_one_frame(tmp_path, frames):
+    (photographs(tmp_path, frames[:12]) / "IMG_06.jpg").write_bytes(b"")
+    found = Faults()
+    assert [frame.number for frame in read(tmp_path, found)] == [*range(1, 6), *range(7, 13)]
+    assert found.undecodable == [str(tmp_path / "IMG_06.jpg")]
