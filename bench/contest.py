@@ -29,7 +29,7 @@ from gaitembed.simulation import walk_masks
 from gaitembed.training.recipe import read_recipe
 from gaitembed.training.runs import RUNS, Run
 from gaitembed.training.settings import ValidationSettings
-from gaitembed.training.validation import validation_people
+from gaitembed.training.setup_data import validation_people
 from gaitembed.walks.alignment import align
 from gaitembed.walks.preprocessing import Preprocessing
 from gaitembed.walks.table import Clip, Table, Walk

@@ -31,8 +31,8 @@ from gaitembed.training.batches import Batches
 from gaitembed.training.losses import Objective
 from gaitembed.training.optimizers import build_optimizer
 from gaitembed.training.recipe import Recipe, read_recipe
-from gaitembed.training.sourcing import prepared
-from gaitembed.training.starting import branch_outputs, starting_model
+from gaitembed.training.setup_data import prepared
+from gaitembed.training.setup_model import branch_outputs, starting_model
 
 RECIPE = "peers/gaitbase"
 

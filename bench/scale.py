@@ -32,9 +32,9 @@ from gaitembed.data.journal import Journal
 from gaitembed.data.store import Store, write_store
 from gaitembed.evaluation import protocol_for
 from gaitembed.simulation.datasets import synthesize
+from gaitembed.training.api import train
 from gaitembed.training.batches import Batches
 from gaitembed.training.recipe import read_recipe
-from gaitembed.training.trainer import train
 from gaitembed.walks.preprocessing import Preprocessing
 from gaitembed.walks.table import Clip, Table, Walk
 

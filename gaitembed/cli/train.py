@@ -22,8 +22,8 @@ def command(
     RECIPE is a TOML file, or the name of a shipped one such as oumvlp_3dcnn_attn or finetune.
     Prints the path of the model file. On several GPUs: torchrun --nproc-per-node N -m gaitembed train RECIPE
     """
+    from gaitembed.training.api import train
     from gaitembed.training.processes import leads
-    from gaitembed.training.trainer import train
 
     run = train(recipe, data, out, overrides, device)
     if leads():

@@ -4,23 +4,26 @@ import warnings
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from joblib import cpu_count
 from torch import Tensor
 
 from gaitembed.data.store import Store
 from gaitembed.errors import GaitError
 from gaitembed.models import Model
 from gaitembed.training.augmentation import Distortion, distort, draw_distortion
-from gaitembed.training.processes import own_share
+from gaitembed.training.processes import own_share, processes_here
 from gaitembed.training.settings import AugmentSettings, BatchSettings, Settings
 from gaitembed.training.templates import cached_templates
 
-_BATCHES_AHEAD = 2
-_SHARE_OF_FREE_GPU_MEMORY = 0.5
+# Each holds a batch in memory, so their number is bounded.
+_MOST_READERS = 8
+_SHARE_OF_SPARE_GPU_MEMORY = 0.5
 
 
 class Batch(NamedTuple):
@@ -52,6 +55,11 @@ class Batches:
     def __init__(self, store: Store, rows: Sequence[np.ndarray], model: Model, settings: Settings) -> None:
         """`rows` holds each training person's rows of the store."""
         self.people, self.walks = people_in_batch(settings.batch, len(rows)), settings.batch.walks
+        if all(len(own) == 1 for own in rows):
+            raise GaitError(
+                f"each of the {len(rows):,} training people has one walk, so nothing shows what stays the "
+                "same between a person's walks. Give them a second walk, or use the bundled model as it is."
+            )
         self.own = own_share(self.people * self.walks)
         self.rows, self.counts = np.concatenate(rows), np.array([len(own) for own in rows])
         self.firsts = self.counts.cumsum() - self.counts
@@ -63,25 +71,39 @@ class Batches:
         self.energy = self.frames = None
         if (template := model.config.template) != "gei":
             images = cached_templates(template, store, self.rows, Path(settings.data.store).expanduser())
-            self.energy, self.energy_rows = _place(images, self.device), np.arange(len(self.rows))
+            self.energy, self.energy_rows = _view(images), np.arange(len(self.rows))
         elif "energy" in model.takes and not (model.config.windowed_energy and "frames" in model.takes):
-            self.energy, self.energy_rows = _place(store.energy[:, None], self.device), self.rows
+            self.energy, self.energy_rows = _view(store.energy[:, None]), self.rows
         if "frames" in model.takes:
             if store.frames is None or not store.lengths[self.rows].all():
                 raise GaitError(
                     "the data has energy images without their frames, and this model reads frames. "
                     "Give it silhouette sequences, or train a GEI network alone."
                 )
-            self.frames = _place(store.frames, self.device)
+            self.frames = _view(store.frames)
 
     def stream(self, steps: range) -> Iterator[Batch]:
-        """One thread reads a few batches ahead, so memory does not grow with the data."""
-        with ThreadPoolExecutor(1) as reader:
-            ahead = deque(reader.submit(self.at, step) for step in steps[:_BATCHES_AHEAD])
-            for step in steps[_BATCHES_AHEAD:]:
-                ahead.append(reader.submit(self.at, step))
+        """A thread for each core reads one batch ahead, so memory does not grow with the data."""
+        threads = min(max(cpu_count() // processes_here(), 1), _MOST_READERS)
+        on_gpu = self.device.type == "cuda"  # a new thread would pin its memory through the first GPU
+        choose_gpu = partial(torch.cuda.set_device, self.device) if on_gpu else None
+        with ThreadPoolExecutor(threads, initializer=choose_gpu) as readers:
+            ahead = deque(readers.submit(self.at, step) for step in steps[:threads])
+            for step in steps[threads:]:
+                ahead.append(readers.submit(self.at, step))
                 yield ahead.popleft().result()
             yield from (batch.result() for batch in ahead)
+
+    def use_spare_gpu_memory(self) -> None:
+        """Call it after a step, whose peak shows what is spare. Batches are then gathered on the GPU."""
+        if self.device.type != "cuda":
+            return
+        ours = torch.cuda.mem_get_info(self.device)[0] + torch.cuda.memory_reserved(self.device)
+        room = _SHARE_OF_SPARE_GPU_MEMORY * (ours - torch.cuda.max_memory_reserved(self.device))
+        if self.energy is not None and self.energy.nbytes < room:
+            self.energy, room = self.energy.to(self.device), room - self.energy.nbytes
+        if self.frames is not None and self.frames.nbytes < room:
+            self.frames = self.frames.to(self.device)
 
     def at(self, step: int) -> Batch:
         random = np.random.default_rng([self.seed, step])
@@ -171,17 +193,11 @@ def draw_times(
     return first + np.arange(window) % taken * stride
 
 
-def _place(images: np.ndarray, device: torch.device) -> Tensor:
-    """On the GPU if they leave it room to train, or else a view of the memory map."""
+def _view(images: np.ndarray) -> Tensor:
+    """Of the memory map, without a copy."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The given NumPy array is not writable")  # and is never written
-        view = torch.from_numpy(images)
-    if (
-        device.type == "cuda"
-        and images.nbytes < _SHARE_OF_FREE_GPU_MEMORY * torch.cuda.mem_get_info(device)[0]
-    ):
-        return view.to(device)
-    return view
+        return torch.from_numpy(images)
 
 
 def _send(tensor: Tensor, device: torch.device) -> Tensor:

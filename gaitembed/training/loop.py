@@ -1,61 +1,113 @@
-"""The training loop, the same for every model."""
+"""The training loop, the same for every network and in every process."""
 
 import math
 import signal
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from typing import NoReturn
 
+import numpy as np
+import torch
+from torch import Tensor, nn
+
 from gaitembed.console import note
+from gaitembed.data.store import Store
 from gaitembed.errors import GaitError
+from gaitembed.hardware import training_dtype
 from gaitembed.models import Model, save
-from gaitembed.training.batches import Batches
+from gaitembed.models.config import ModelConfig
+from gaitembed.training.batches import Batch, Batches
+from gaitembed.training.checkpoint import State
 from gaitembed.training.losses import Objective
-from gaitembed.training.monitor import monitored
-from gaitembed.training.optimizers import build_optimizer
-from gaitembed.training.processes import from_first, in_any
+from gaitembed.training.monitor import Callback, monitored
+from gaitembed.training.optimizers import build_optimizer, learning_rate
+from gaitembed.training.processes import from_first, in_any, leads, process_count, replicated, whole_batch
 from gaitembed.training.runs import Run
 from gaitembed.training.settings import Settings, TrainSettings
-from gaitembed.training.state import State
-from gaitembed.training.step import learning_rate, precision, stepper
+from gaitembed.training.setup_model import branch_outputs
 from gaitembed.training.validation import Validation
 
 
+@dataclass(frozen=True)
+class Job:
+    """What a process needs to take its share of the steps. Under torchrun, the first sends it to the rest."""
+
+    config: ModelConfig
+    store: Store
+    rows: Sequence[np.ndarray]
+    """Each training person's rows of the store."""
+    settings: Settings
+    run: Run
+
+
 def fit(
-    model: Model,
-    objective: Objective,
-    batches: Batches,
-    validation: Validation | None,
-    settings: Settings,
-    run: Run,
+    model: Model, job: Job, validation: Validation | None = None, callback: Callback | None = None
 ) -> None:
     """Trains from the run's checkpoint, if it has one, and leaves the best weights in `model`."""
-    train = settings.train
-    state = _starting_state(model, objective, train, run)
-    if state.progress.step:
-        note(f"Resuming after step {state.progress.step}.")
-    note(f"Precision: {str(precision(train, model.device)).removeprefix('torch.')}")
-    take_step = stepper(state, train)
-    progress, saved_at = state.progress, time.monotonic()
+    settings, train, run, device = job.settings, job.settings.train, job.run, model.device
+    batches = Batches(job.store, job.rows, model, settings)
+    outputs = branch_outputs(model)
+    objective = Objective(settings.losses, outputs, len(job.rows), batches.people, batches.walks).to(device)
+    optimizer = build_optimizer(model, objective, train)
+    if leads():  # only now, so that it alone meets a mistake in the recipe
+        from_first(job)
+    state = State(model, objective, optimizer)
+    if from_first(run.checkpoint.exists()):
+        state.restore(run.checkpoint)
+    progress, first_step, saved_at = state.progress, state.progress.step, time.monotonic()
+    precision = training_dtype(device) if train.precision == "auto" else getattr(torch, train.precision)
+    forward = replicated(
+        _Forward(_in_training_mode(model, train), objective, precision, train.compile), device
+    )
+    generator = (
+        torch.cuda.default_generators[device.index] if device.type == "cuda" else torch.default_generator
+    )
 
-    with monitored(run.metrics, objective.names, progress, train.steps) as monitor, _stop_requests() as stop:
-        for batch in batches.stream(range(progress.step, train.steps)):
-            losses, branches = take_step(batch)
-            monitor.add(losses)
+    with _stop_requests() as stop, ExitStack() as stack:
+        stream = batches.stream(range(first_step, train.steps))
+        if leads():
+            resuming = f"Resuming after step {first_step}. " if first_step else ""
+            note(f"{resuming}Precision: {str(precision).removeprefix('torch.')}")
+            monitor = stack.enter_context(monitored(run, objective.names, progress, train, callback))
+            stream = monitor.timed(stream)
 
-            last, stopping = progress.step == train.steps, in_any(stop.is_set())
-            validating = last or progress.step % settings.validation.every == 0
-            saving = stopping or time.monotonic() - saved_at >= train.checkpoint_seconds
-            if not (validating or saving or progress.step % train.log_every == 0):
+        for batch in stream:
+            # For dropout and random miners. It is the same in every process, so all compute the same loss.
+            generator.manual_seed(hash((train.seed, progress.step)))
+            rate = learning_rate(train, progress.step)
+            for group in optimizer.param_groups:
+                group["lr"] = rate
+            losses, branches = forward(batch)
+            optimizer.zero_grad()
+            losses.sum().backward()
+            optimizer.step()
+            progress.step += 1
+            if progress.step == first_step + 1:
+                batches.use_spare_gpu_memory()
+
+            if not leads():
+                if in_any(stop.is_set()):
+                    return
                 continue
-            metrics = monitor.read(branches) | {"learning_rate": learning_rate(train, progress.step - 1)}
+            monitor.add(losses)
+            stopping = in_any(stop.is_set())
+            validating = progress.step == train.steps or progress.step % settings.validation.every == 0
+            keeping = train.keep_every and progress.step % train.keep_every == 0
+            saving = stopping or time.monotonic() - saved_at >= train.checkpoint_seconds
+            if not (validating or keeping or saving or progress.step % train.log_every == 0):
+                continue
+
+            metrics = monitor.read(branches) | {"learning_rate": rate}
             if not math.isfinite(metrics["loss"] + metrics["spread"]) or not state.is_finite():
                 _give_up(state, run)
             if validation and validating:
                 metrics["validation_rank1"] = validation.rank1(model)
                 state.keep_if_best(metrics["validation_rank1"])
+            if keeping:
+                save(model, run.model_at(progress.step))
             monitor.write(metrics)
             if saving:
                 state.save(run.checkpoint)
@@ -64,27 +116,40 @@ def fit(
                 note(f"Stopped after step {progress.step}. The same command resumes.")
                 raise KeyboardInterrupt
 
-    if state.best:
+    if state.best and leads():
         model.load_state_dict(state.best)
         note(f"Keeping step {progress.best_step}, with validation rank-1 {progress.best_rank1:.1f}.")
 
 
-def assist(model: Model, objective: Objective, batches: Batches, train: TrainSettings, run: Run) -> None:
-    """What each further process does while the first is in `fit`."""
-    state = _starting_state(model, objective, train, run)
-    take_step = stepper(state, train)
-    with _stop_requests() as stop:
-        for batch in batches.stream(range(state.progress.step, train.steps)):
-            take_step(batch)
-            if in_any(stop.is_set()):
-                return
+class _Forward(nn.Module):
+    """A batch -> its losses and each branch's output. One module, for DistributedDataParallel to wrap."""
+
+    def __init__(self, model: Model, objective: Objective, precision: torch.dtype, compiled: bool) -> None:
+        super().__init__()
+        self.model, self.objective = model, objective
+        device_type = model.device.type
+
+        def embed(batch: Batch) -> list[Tensor]:
+            energy, frames = batch.augmented()
+            with torch.autocast(device_type, torch.bfloat16, enabled=precision == torch.bfloat16):
+                return model.branches(energy, frames)
+
+        self.embed = torch.compile(embed, dynamic=False) if compiled else embed
+
+    def forward(self, batch: Batch) -> tuple[Tensor, list[Tensor]]:
+        branches = [whole_batch(share) for share in self.embed(batch)]
+        return self.objective(branches, batch.labels), [features.detach() for features in branches]
 
 
-def _starting_state(model: Model, objective: Objective, train: TrainSettings, run: Run) -> State:
-    state = State(model, objective, build_optimizer(model, objective, train))
-    if from_first(run.checkpoint.exists()):
-        state.restore(run.checkpoint)
-    return state
+def _in_training_mode(model: Model, train: TrainSettings) -> Model:
+    torch.backends.cudnn.benchmark = True
+    on_several_gpus = model.device.type == "cuda" and process_count() > 1
+    if on_several_gpus and train.sync_batch_norm and not train.freeze_batch_norm:
+        nn.SyncBatchNorm.convert_sync_batchnorm(model)
+    for module in model.train().modules():
+        if train.freeze_batch_norm and isinstance(module, nn.modules.batchnorm._BatchNorm):
+            module.eval()
+    return model
 
 
 def _give_up(state: State, run: Run) -> NoReturn:

@@ -2,7 +2,8 @@
 
 import inspect
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import cycle
 from types import ModuleType
 from typing import Any, TypeVar
 
@@ -17,8 +18,8 @@ from torch.nn.functional import normalize
 from gaitembed.errors import GaitError
 from gaitembed.models.peers import PairNet
 from gaitembed.training import peer_losses
+from gaitembed.training.checking import check_options, parameters_of, unknown
 from gaitembed.training.settings import LossSettings
-from gaitembed.training.strict import check_options, parameters_of, unknown
 
 Build = TypeVar("Build", bound=Callable[..., nn.Module])
 
@@ -35,7 +36,11 @@ def register_loss(name: str) -> Callable[[Build], Build]:
     """Decorates a module class, built from the recipe's options and called as `loss(vectors, labels)`.
 
     It is given `num_classes` and `embedding_size` if it takes them, and its parameters are trained.
-    With a miner, the mined indices are a third argument.
+    With a miner, the mined indices are a third argument. Where a backbone returns parts, each part gets
+    a copy of the loss, unless the class takes `output_shape`: it then gets (batch, parts, dimensions).
+
+    Args:
+        name: what a recipe calls it, under `[losses]`.
     """
 
     def register(build: Build) -> Build:
@@ -55,12 +60,12 @@ class Output:
 
 
 class Objective(nn.Module):
-    """Every loss on every branch's vectors. Each branch has its own copy, for losses with parameters."""
+    """Every loss on every branch's output. Each has its own copy, for losses with parameters."""
 
     def __init__(
         self,
         settings: dict[str, LossSettings],
-        sizes: Sequence[Output],
+        outputs: Sequence[Output],
         classes: int,
         people: int,
         walks: int,
@@ -71,24 +76,42 @@ class Objective(nn.Module):
         layout = torch.arange(people).repeat_interleave(walks)
         self.names = list(settings)
         self.terms = nn.ModuleList(
-            _Term(name, loss, branch, size, classes, layout)
+            _term(name, loss, output, classes, layout)
             for name, loss in settings.items()
-            for branch, size in enumerate(sizes)
+            for output in outputs
         )
 
     def forward(self, branches: Sequence[Tensor], labels: Tensor) -> Tensor:
         """(losses,): each one weighted, and summed over the branches."""
         with torch.autocast(labels.device.type, enabled=False):
-            values = [term(branches, labels) for term in self.terms]
+            values = [term(branch, labels) for term, branch in zip(self.terms, cycle(branches))]
         return torch.stack(values).view(len(self.names), -1).sum(1)
 
 
+def _term(name: str, settings: LossSettings, output: Output, classes: int, layout: Tensor) -> nn.Module:
+    if name not in _LOSSES:
+        raise unknown("loss", name, _LOSSES)
+    has_parts = len(output.shape) == 2 and not isinstance(output.network, PairNet)
+    if not has_parts or "output_shape" in parameters_of(_LOSSES[name]):
+        return _Term(name, settings, output, classes, layout)
+    part = replace(output, shape=output.shape[1:])
+    return _MeanOverParts(_Term(name, settings, part, classes, layout) for _ in range(output.shape[0]))
+
+
+class _MeanOverParts(nn.ModuleList):
+    def forward(self, parts: Tensor, labels: Tensor) -> Tensor:
+        pairs = zip(self, parts.unbind(1), strict=True)
+        return torch.stack([term(part, labels) for term, part in pairs]).mean()
+
+
 class _Term(nn.Module):
+    """One weighted loss, with its miner."""
+
     def __init__(
-        self, name: str, settings: LossSettings, branch: int, output: Output, classes: int, layout: Tensor
+        self, name: str, settings: LossSettings, output: Output, classes: int, layout: Tensor
     ) -> None:
         super().__init__()
-        self.weight, self.branch = settings.weight, branch
+        self.weight = settings.weight
         key = f"losses.{name}"
         known = {
             "num_classes": classes,
@@ -98,7 +121,7 @@ class _Term(nn.Module):
             "network": output.network,
         }
         self.runs_head = isinstance(output.network, PairNet)
-        if self.runs_head and _LOSSES.get(name) is not peer_losses.PairLoss:
+        if self.runs_head and _LOSSES[name] is not peer_losses.PairLoss:
             raise GaitError(f"a pair network learns from PairLoss alone. Under [losses], set {name} = false.")
         try:
             self.loss = _build("loss", _LOSSES, name, settings.options, key, known)
@@ -111,12 +134,12 @@ class _Term(nn.Module):
             self.tuples = [] if miner else _every_tuple(self.loss, layout)
             # A wrong option often shows only in use, and better now than in a traceback from the loop.
             trial = normalize(torch.randn(len(layout), *output.shape), dim=-1).to(output.device)
-            self.to(output.device)([trial] * (branch + 1), layout.to(output.device))
+            self.to(output.device)(trial, layout.to(output.device))
         except (TypeError, ValueError, AssertionError, AttributeError, NotImplementedError) as error:
             raise GaitError(f"{key} does not work with these options: {error!r}. Correct them.") from error
 
-    def forward(self, branches: Sequence[Tensor], labels: Tensor) -> Tensor:
-        vectors = branches[self.branch] if self.runs_head else branches[self.branch].float()
+    def forward(self, output: Tensor, labels: Tensor) -> Tensor:
+        vectors = output if self.runs_head else output.float()
         self.tuples = [index.to(labels.device) for index in self.tuples]  # copies once
         indices = self.miner(vectors, labels) if self.miner else tuple(self.tuples)
         loss = self.loss(vectors, labels, indices) if indices else self.loss(vectors, labels)

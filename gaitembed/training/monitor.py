@@ -1,20 +1,28 @@
-"""Watches training: the progress bar, the metrics log, and the signs of collapse."""
+"""Watches training: the progress bar, the metrics log, other trackers, and the signs of collapse."""
 
 import json
 import sys
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from datetime import timedelta
-from pathlib import Path
-from typing import IO
+from importlib.util import find_spec
+from typing import IO, TypeVar
 
 import torch
 from rich.progress import Progress as Bar
 from torch import Tensor
 
 from gaitembed.console import note, progress_bar
-from gaitembed.training.state import Progress
+from gaitembed.errors import GaitError
+from gaitembed.training.checkpoint import Progress
+from gaitembed.training.runs import Run
+from gaitembed.training.settings import TrainSettings
+
+T = TypeVar("T")
+Metrics = dict[str, float]
+Callback = Callable[[Metrics], object]
+"""It is given each line of the metrics log."""
 
 _SECONDS_BETWEEN_LINES = 30
 # The root mean square distance of unit vectors from their centre. Healthy ones are near 1.
@@ -23,23 +31,41 @@ _COLLAPSED_SPREAD = 0.02
 
 class Monitor:
     def __init__(
-        self, log: IO[bytes], bar: Bar, names: Sequence[str], progress: Progress, steps: int
+        self,
+        log: IO[bytes],
+        bar: Bar,
+        trackers: Sequence[Callback],
+        names: Sequence[str],
+        progress: Progress,
+        steps: int,
     ) -> None:
-        self.log, self.bar, self.names, self.progress, self.steps = log, bar, names, progress, steps
+        self.log, self.bar, self.trackers = log, bar, trackers
+        self.names, self.progress, self.steps = names, progress, steps
         self.task = bar.add_task("Training", total=steps, completed=progress.step)
         self.losses: list[Tensor] = []
-        self.last_line, self.last_line_step = time.monotonic(), progress.step
+        self.waited = 0.0
+        self.last_reading = self.last_line = time.monotonic()
+        self.last_line_step = progress.step
+        self.began = self.last_reading - progress.seconds
         self.collapsed = False
+
+    def timed(self, batches: Iterable[T]) -> Iterator[T]:
+        """Counts the time for which the loop waits for them."""
+        asked = time.monotonic()
+        for batch in batches:
+            self.waited += time.monotonic() - asked
+            yield batch
+            asked = time.monotonic()
 
     def add(self, losses: Tensor) -> None:
         """Leaves them on the device, so that the host does not wait."""
         self.losses.append(losses.detach())
         self.bar.advance(self.task)
 
-    def read(self, branches: Sequence[Tensor]) -> dict[str, float]:
-        """The mean losses since the last reading, and the spread of the tightest branch's last batch."""
-        losses, self.losses = torch.stack(self.losses).mean(0).tolist(), []
-        spread = min(vectors.detach().var(0, correction=0).sum().sqrt().item() for vectors in branches)
+    def read(self, branches: Sequence[Tensor]) -> Metrics:
+        """The means since the last reading, and the spread of the tightest branch's last batch."""
+        count, losses = len(self.losses), torch.stack(self.losses).mean(0).tolist()
+        spread = min(vectors.var(0, correction=0).sum().sqrt().item() for vectors in branches)
         if spread < _COLLAPSED_SPREAD and not self.collapsed:
             self.collapsed = True
             note(
@@ -47,13 +73,24 @@ class Monitor:
                 "the same vector. Unless `spread` in the log recovers, lower train.learning_rate, drop any "
                 "hard miner, and check that the silhouettes differ."
             )
-        return {"loss": sum(losses), **dict(zip(self.names, losses, strict=True)), "spread": spread}
+        metrics = {"loss": sum(losses), **dict(zip(self.names, losses, strict=True)), "spread": spread}
+        times = {"step_seconds": time.monotonic() - self.last_reading, "data_seconds": self.waited}
+        self.losses, self.waited = [], 0.0
+        return metrics | {name: round(seconds / count, 5) for name, seconds in times.items()}
 
-    def write(self, metrics: dict[str, float]) -> None:
-        step, now = self.progress.step, time.monotonic()
-        self.log.write(json.dumps({"step": step} | metrics).encode() + b"\n")
+    def write(self, metrics: Metrics) -> None:
+        self.progress.seconds = round(time.monotonic() - self.began, 3)
+        line = {"step": self.progress.step, **metrics, "seconds": self.progress.seconds}
+        self.log.write(json.dumps(line).encode() + b"\n")
         self.log.flush()
         self.progress.log_size = self.log.tell()
+        for tracker in self.trackers:
+            tracker(dict(line))
+        self._show(metrics)
+        self.last_reading = time.monotonic()  # validation and trackers are no part of a step
+
+    def _show(self, metrics: Metrics) -> None:
+        step, now = self.progress.step, time.monotonic()
         status = f"loss {metrics['loss']:.3f}"
         self.bar.update(self.task, description=f"Training, {status}")
         if "validation_rank1" in metrics:
@@ -67,7 +104,32 @@ class Monitor:
 
 
 @contextmanager
-def monitored(path: Path, names: Sequence[str], progress: Progress, steps: int) -> Iterator[Monitor]:
-    with path.open("ab") as log, progress_bar() as bar:
+def monitored(
+    run: Run, names: Sequence[str], progress: Progress, train: TrainSettings, callback: Callback | None
+) -> Iterator[Monitor]:
+    with run.metrics.open("ab") as log, progress_bar() as bar, ExitStack() as stack:
         log.truncate(min(progress.log_size, log.tell()))
-        yield Monitor(log, bar, names, progress, steps)
+        trackers = [callback] if callback else []
+        if train.tensorboard:
+            trackers.append(stack.enter_context(_tensorboard(run, progress.step)))
+        yield Monitor(log, bar, trackers, names, progress, train.steps)
+
+
+def require_tensorboard() -> None:
+    if not find_spec("tensorboard"):
+        raise GaitError("train.tensorboard needs TensorBoard. Run `pip install 'gaitembed[tensorboard]'`.")
+
+
+@contextmanager
+def _tensorboard(run: Run, steps_done: int) -> Iterator[Callback]:
+    from torch.utils.tensorboard import SummaryWriter
+
+    # What a killed run wrote after its last checkpoint is hidden, since those steps are taken again.
+    with SummaryWriter(run.tensorboard, purge_step=steps_done + 1, flush_secs=10) as writer:
+
+        def write(line: Metrics) -> None:
+            step = line.pop("step")
+            for name, value in line.items():
+                writer.add_scalar(name, value, step)
+
+        yield write

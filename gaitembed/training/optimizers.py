@@ -1,4 +1,4 @@
-"""AdamW, alone or with Muon for the weight matrices, and SGD."""
+"""The learning rate's schedule, and the optimisers: AdamW, alone or with Muon for the matrices, and SGD."""
 
 from typing import Any
 
@@ -10,6 +10,18 @@ from gaitembed.training.settings import TrainSettings
 
 _MOMENTUM = 0.95
 _SGD_MOMENTUM = 0.9
+
+
+def learning_rate(train: TrainSettings, step: int) -> float:
+    """For the step counted from 0: up in a line to the peak, then down in a line or in drops. Never 0."""
+    rising = round(train.warmup * train.steps)
+    if step < rising:
+        share = (step + 1) / rising
+    elif train.drops:
+        share = 0.1 ** sum(step >= round(drop * train.steps) for drop in train.drops)
+    else:
+        share = (train.steps - step) / (train.steps - rising)
+    return train.learning_rate * share
 
 
 def build_optimizer(model: nn.Module, objective: nn.Module, train: TrainSettings) -> torch.optim.Optimizer:

@@ -43,12 +43,12 @@ class PartTripletLoss(nn.Module):
     A plain vector is one part. An anchor counts among its own positives.
     """
 
-    def __init__(self, walks_per_person: int, margin: float = 0.2) -> None:
+    def __init__(self, walks_per_person: int, output_shape: tuple[int, ...], margin: float = 0.2) -> None:
         super().__init__()
-        self.walks, self.margin = walks_per_person, margin
+        self.walks, self.dimensions, self.margin = walks_per_person, output_shape[-1], margin
 
     def forward(self, features: Tensor, labels: Tensor) -> Tensor:
-        parts = features.reshape(len(features), -1, features.shape[-1]).transpose(0, 1)
+        parts = features.reshape(len(features), -1, self.dimensions).transpose(0, 1)
         distances = torch.cdist(parts, parts)  # (parts, anchors, others)
         rows = torch.arange(len(labels), device=labels.device)[:, None]
         mates = rows // self.walks * self.walks + rows[: self.walks, 0]

@@ -27,6 +27,11 @@ def process_count() -> int:
     return int(os.environ["WORLD_SIZE"]) if "TORCHELASTIC_RUN_ID" in os.environ else 1
 
 
+def processes_here() -> int:
+    """Those that share this machine's cores."""
+    return int(os.environ["LOCAL_WORLD_SIZE"]) if process_count() > 1 else 1
+
+
 def rank() -> int:
     return int(os.environ["RANK"]) if process_count() > 1 else 0
 

@@ -3,14 +3,16 @@
 import os
 import tomllib
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
 from functools import reduce
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from gaitembed.errors import GaitError
-from gaitembed.training.settings import DEFAULT_LOSSES, Settings
-from gaitembed.training.strict import parse
+from gaitembed.training.checking import parse
+from gaitembed.training.settings import DEFAULT_LOSSES, Settings, Several
 
 Layer = dict[str, Any]
 Place = str | os.PathLike[str]
@@ -20,9 +22,11 @@ SHIPPED = _PACKAGE / "recipes" if (_PACKAGE / "recipes").is_dir() else _PACKAGE.
 # These say where and how fast, not what is learnt, so a run may resume with others.
 _INCIDENTAL = {
     "data": ("source", "store", "apply_at", "synth_layout"),
-    "train": ("compile", "log_every", "checkpoint_seconds"),
+    "train": ("compile", "sync_batch_norm", "log_every", "checkpoint_seconds", "keep_every", "tensorboard"),
 }
 _LEARNING = ("batch", "augment", "losses", "train", "validation.every")
+# Far beyond any real recipe. They bound the time and memory that reading one can take.
+_LARGEST_FILE, _MOST_DOTS_IN_A_LINE, _DEEPEST, _MOST_FILES = 2**17, 500, 10, 50
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,8 @@ class Recipe:
     settings: Settings
     stated: dict[str, int]
     """Each dotted key that was written, and the last layer that wrote it."""
+    shipped: frozenset[str]
+    """Those of `stated` whose value comes from a recipe that ships with gaitembed."""
 
     @property
     def name(self) -> str:
@@ -54,19 +60,41 @@ class Recipe:
             summary["data"]["protocol"] = self.settings.data.protocol.partition(":")[0]  # less its ID lists
         return summary
 
+    def as_begun(self, summary: dict[str, Any]) -> "Recipe":
+        """With the schedule of a run's flat `summary`, wherever the user has not stated another.
+
+        A new version may change a shipped recipe, and a run that an earlier one began must still resume.
+        """
+        own = [key for key in self.stated if key not in self.shipped]
+        begun = Settings()
+        for section in ("batch", "augment", "train", "validation"):
+            now = asdict(getattr(self.settings, section))
+            kept = {
+                key: summary.get(f"{section}.{key}", default)
+                for key, default in asdict(getattr(begun, section)).items()
+                if f"{section}.{key}" not in own and key not in _INCIDENTAL.get(section, ())
+            }
+            begun = replace(begun, **{section: parse(type(getattr(begun, section)), now | kept, section)})
+        rest = {key: getattr(self.settings, key) for key in ("data", "preprocessing", "model", "losses")}
+        return replace(self, settings=replace(begun, **rest))
+
 
 def read_recipe(name: Place, overrides: Sequence[str] = (), data: Place | None = None) -> Recipe:
     """`overrides` are `key=value`. `data` replaces the recipe's source or simulated people."""
     path = find_recipe(name)
-    layers = [*_layers(path), reduce(_merge, map(_override, overrides), {})]
+    files = list(islice(_files(path), _MOST_FILES + 1))
+    if len(files) > _MOST_FILES:
+        raise _too_many_files(path)
+    layers = [*(layer for _, layer in files), reduce(_merge, map(_override, overrides), {})]
     if data is not None:
         layers.append({"data": {"source": os.fspath(data)}})
     merged = reduce(_merge, layers, {"losses": DEFAULT_LOSSES})
     stated = {key: index for index, layer in enumerate(layers) for key in flatten(layer)}
     # What a later layer removed is no longer stated, but the removal is: it can leave other keys unread.
     stated = {key: i for key, i in stated.items() if _holds(merged, key) or flatten(layers[i])[key] is False}
-    recipe = Recipe(path, parse(Settings, _one_source(merged, stated)), stated)
-    settings = recipe.settings
+    ours = {index for index, (file, _) in enumerate(files) if file.is_relative_to(SHIPPED)}
+    settings = settings_of(_one_source(merged, stated))
+    recipe = Recipe(path, settings, stated, frozenset(key for key in stated if stated[key] in ours))
     if settings.data.simulate:
         unread = ["data.source", "data.apply_at", "data.synth_layout"]
         recipe.refuse_unread(unread, ["data.simulate"], "data.simulate gives the people")
@@ -109,16 +137,42 @@ def flatten(table: Layer, prefix: str = "") -> Layer:
     return flat
 
 
-def _layers(path: Path, extending: tuple[Path, ...] = ()) -> Iterator[Layer]:
+def _files(path: Path, extending: tuple[Path, ...] = ()) -> Iterator[tuple[Path, Layer]]:
+    """What the recipe extends, and then the recipe itself."""
     if path.resolve() in extending:
         raise GaitError(f"{path} extends itself. Remove one `extends` from the circle.")
+    if len(extending) > _MOST_FILES:
+        raise _too_many_files(extending[0])
+    if path.stat().st_size > _LARGEST_FILE:
+        raise GaitError(
+            f"{path} is over {_LARGEST_FILE // 1024} KiB, the limit for a recipe. Check the path."
+        )
     try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        table = _read_toml(path.read_text(encoding="utf-8-sig"), str(path))
     except ValueError as error:
         raise GaitError(f"{path} is not valid TOML in UTF-8: {error}. Correct it and save it so.") from error
-    for base in parse(tuple[str, ...], table.pop("extends", []), "extends"):
-        yield from _layers(find_recipe(base, path.parent), (*extending, path.resolve()))
-    yield table
+    for base in parse(Several[str], table.pop("extends", []), "extends"):
+        yield from _files(find_recipe(base, path.parent), (*extending, path.resolve()))
+    yield path, table
+
+
+def _too_many_files(path: Path) -> GaitError:
+    return GaitError(f"{path} extends more than {_MOST_FILES} files, which is the limit. Merge some of them.")
+
+
+def _read_toml(text: str, origin: str) -> Layer:
+    def fits(value: Any, levels: int) -> bool:
+        inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+        return levels >= 0 and all(fits(each, levels - 1) for each in inner)
+
+    # The parser's memory grows with the square of a dotted key's length.
+    if all(line.count(".") <= _MOST_DOTS_IN_A_LINE for line in text.split("\n")):
+        with suppress(RecursionError):
+            if fits(table := tomllib.loads(text), _DEEPEST):
+                return table
+    raise GaitError(
+        f"{origin} nests tables or lists more than {_DEEPEST} deep, as no key does. Flatten them."
+    )
 
 
 def _override(setting: str) -> Layer:
@@ -126,10 +180,10 @@ def _override(setting: str) -> Layer:
     if not (key and equals):
         raise GaitError(f"--set takes key=value, as in train.steps=20, not {setting!r}.")
     try:
-        value = tomllib.loads(f"value = {text}")["value"]
-    except tomllib.TOMLDecodeError:
+        value = _read_toml(f"value = {text}", "--set")["value"]
+    except ValueError:
         value = text  # the shell has eaten the quotes
-    for name in reversed(key.split(".")):
+    for name in reversed(key.split(".", _DEEPEST)):
         value = {name: value}
     return value
 
@@ -153,6 +207,24 @@ def _one_source(merged: Layer, stated: dict[str, int]) -> Layer:
     if simulated and stated.get("data.source", -1) > max(simulated):
         return merged | {"data": {key: value for key, value in merged["data"].items() if key != "simulate"}}
     return merged
+
+
+def settings_of(merged: Layer) -> Settings:
+    """The arguments of a loss or a miner are written among our own keys, and go under `options`."""
+
+    def apart(table: Any, own: Sequence[str]) -> Any:
+        if not isinstance(table, dict):
+            return table
+        ours = {
+            key: apart(table[key], ["name"]) if key == "miner" else table[key] for key in own if key in table
+        }
+        return ours | {"options": {key: value for key, value in table.items() if key not in own}}
+
+    if isinstance(losses := merged.get("losses"), dict):
+        merged = merged | {
+            "losses": {name: apart(loss, ["weight", "miner"]) for name, loss in losses.items()}
+        }
+    return parse(Settings, merged)
 
 
 def _holds(merged: Layer, key: str) -> bool:

@@ -2,9 +2,12 @@
 
 import json
 import os
+import shlex
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +26,8 @@ _ELSEWHERE = "Give another folder with --out, or delete this one to start again.
 
 @dataclass(frozen=True)
 class Run:
+    """The folder of one training, and the files in it. `gaitembed.train` returns one."""
+
     folder: Path
 
     @property
@@ -43,9 +48,27 @@ class Run:
         """The last checkpoint as a model file, written if the loss turns NaN."""
         return self.folder / "last_good.safetensors"
 
+    def model_at(self, step: int) -> Path:
+        """A model file that `train.keep_every` kept on the way."""
+        return self.folder / f"step-{step:07d}.safetensors"
+
+    @property
+    def tensorboard(self) -> Path:
+        return self.folder / "tensorboard"
+
+    @property
+    def bundled(self) -> Path:
+        """An unfinished run's copy of the bundled model that it starts from, which an upgrade may replace."""
+        return self.folder / ".bundled.safetensors"
+
+    @property
+    def own_stores(self) -> Path:
+        """Where fine-tuning keeps its people's frames until it has finished."""
+        return self.folder / ".stores"
+
     @property
     def source(self) -> Path:
-        """The prepared store that it trained from, test people included."""
+        """What it trained from, test people included: the store, or the original files if that is gone."""
         return Path(self._record()["source"])
 
     @property
@@ -75,9 +98,36 @@ class Run:
                 f"another training is using {self.folder}. Wait for it, or give another folder with --out."
             ) from None
         try:
+            files = self.model, self.checkpoint, self.last_good, self.bundled
+            for name in (_RECORD, "step-*.safetensors", *(file.name for file in files)):
+                for temporary in self.folder.glob(f".{name}.????????"):  # a kill left it half written
+                    temporary.unlink()
             yield
+        except Exception:
+            if not self.checkpoint.exists():  # there is nothing to resume
+                self.tidy()
+            raise
         finally:
             lock.release()
+
+    def tidy(self) -> None:
+        """Deletes what only an unfinished run needs."""
+        self.checkpoint.unlink(missing_ok=True)
+        self.bundled.unlink(missing_ok=True)
+        if self.own_stores.exists():
+            shutil.rmtree(self.own_stores)
+
+    @property
+    def is_stopped(self) -> bool:
+        return self.started and self.checkpoint.exists()
+
+    @property
+    def is_from_another_version(self) -> bool:
+        return self._record().get("version") != version("gaitembed")
+
+    def recorded(self, what: str) -> dict[str, Any]:
+        """The "recipe" or the "data" that it began with."""
+        return self._record()[what]
 
     def require_same(self, what: str, settings: dict[str, Any], defaults: dict[str, Any]) -> None:
         """Refuses a folder whose training so far came from another `what`: "recipe" or "data".
@@ -87,7 +137,7 @@ class Run:
         if not self.has_progress:
             return
         now, unstated = json.loads(json.dumps([settings, defaults]))
-        before = {key: value for key, value in unstated.items() if key in now} | self._record()[what]
+        before = {key: value for key, value in unstated.items() if key in now} | self.recorded(what)
         keys = before.keys() | now.keys()
         # A table that was empty and now has keys is told by those keys.
         for key in sorted(key for key in keys if not any(other.startswith(f"{key}.") for other in keys)):
@@ -95,11 +145,21 @@ class Run:
                 was, is_now = (repr(each[key]) if key in each else "not set" for each in (before, now))
                 raise GaitError(
                     f"{self.folder} was trained with {_OTHER[what]}: {key} was "
-                    f"{was} and is now {is_now}. {_ELSEWHERE}"
+                    f"{was} and is now {is_now}. {_ELSEWHERE}{self._way_to_go_on(key)}"
                 )
 
+    def _way_to_go_on(self, changed: str) -> str:
+        if not self.model.exists() or changed.startswith(("model.", "preprocessing.")):
+            return ""
+        start, out = (shlex.quote(text) for text in (f"model.start_from={self.folder}", f"{self.folder}-2"))
+        return (
+            f" To train its model further, add --set {start} --out {out}, and train.steps counts from there."
+        )
+
     def record(self, recipe: dict[str, Any], data: dict[str, Any], source: Path, protocol: str) -> None:
-        record = {"recipe": recipe, "data": data, "source": str(_portable(source)), "protocol": protocol}
+        begun_by = self._record().get("version") if self.has_progress else version("gaitembed")
+        record = {"version": begun_by, "recipe": recipe, "data": data}
+        record |= {"source": str(_portable(source)), "protocol": protocol}
         with atomic_write(self.folder / _RECORD) as file:
             file.write(json.dumps(record, indent=2).encode())
 

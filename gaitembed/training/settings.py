@@ -1,15 +1,21 @@
 """What a recipe can say: one dataclass for each TOML table."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BeforeValidator, Field
 
 from gaitembed.simulation import Population
-from gaitembed.training.strict import Range
 from gaitembed.walks.preprocessing import Preprocessing
 
-Share = Annotated[float, Range(0, 1)]
-Slight = Annotated[float, Range(0, 0.5)]
-Amount = Annotated[float, Range(0)]
+T = TypeVar("T")
+# One value stands for a list of it.
+Several = Annotated[
+    tuple[T, ...], BeforeValidator(lambda value: tuple(value) if isinstance(value, list) else (value,))
+]
+Share = Annotated[float, Field(ge=0, le=1)]
+Slight = Annotated[float, Field(ge=0, le=0.5)]
+Amount = Annotated[float, Field(ge=0)]
 
 
 @dataclass(frozen=True)
@@ -32,11 +38,11 @@ class DataSettings:
 class ModelSettings:
     networks: dict[str, dict[str, Any]] = field(default_factory=dict)
     """New networks: each backbone's name, and its options."""
-    start_from: tuple[str, ...] = ()
+    start_from: Several[str] = ()
     """In place of new networks, those of model files, run folders, `bundled`, or recipes to train first."""
-    weights: tuple[Annotated[float, Range(1e-6, 1e6)], ...] = ()
+    weights: Several[Annotated[float, Field(ge=1e-6, le=1e6)]] = ()
     """The share of each entry of `start_from`. Default: each network's is chosen on validation people."""
-    window: Annotated[int, Range(8, 256)] | None = None
+    window: Annotated[int, Field(ge=8, le=256)] | None = None
     windowed_energy: bool | None = None
     mirror: bool | None = None
     half: bool | None = None
@@ -46,16 +52,16 @@ class ModelSettings:
 
 @dataclass(frozen=True)
 class BatchSettings:
-    people: Annotated[int, Range(2)] = 32
-    walks: Annotated[int, Range(2)] = 4
+    people: Annotated[int, Field(ge=2)] = 32
+    walks: Annotated[int, Field(ge=2)] = 4
     """Of each person. One who has fewer gives some twice, augmented differently."""
-    alike: Annotated[int, Range(1)] = 1
+    alike: Annotated[int, Field(ge=1)] = 1
     """Draw people this many at a time from one `group`, a column that marks look-alikes."""
     allow_fewer_people: bool = False
     """Where the data has fewer than `people`, take them all in place of refusing."""
     frames: Literal["ordered", "unordered"] = "ordered"
     """A stretch of each walk, or frames from anywhere in it."""
-    skip: Annotated[int, Range(0, 256)] = 0
+    skip: Annotated[int, Field(ge=0, le=256)] = 0
     """An ordered stretch is this many frames longer than the window, and as many are left out at random."""
 
 
@@ -64,7 +70,7 @@ class AugmentSettings:
     """Each is a probability or the bound of a uniform draw around no change; 0 switches it off."""
 
     flip: Share = 0.5
-    rotate: Annotated[float, Range(0, 45)] = 2.0
+    rotate: Annotated[float, Field(ge=0, le=45)] = 2.0
     """Degrees."""
     rotate_share: Share = 1.0
     """The probability of rotating at all."""
@@ -80,7 +86,7 @@ class AugmentSettings:
     aspect_per_walk: Slight = 0.025
     erase: Share = 0.2
     """The probability that a box is blanked in every frame."""
-    thickness: Annotated[float, Range(0, 2)] = 0.5
+    thickness: Annotated[float, Field(ge=0, le=2)] = 0.5
     """Thickens or thins the outline. At 1 a half-grey edge pixel changes by a quarter of white."""
     short_stretch: Share = 0.1
     """The probability that half a window or more is looped to fill it, as for a short walk."""
@@ -98,7 +104,7 @@ class MinerSettings:
 
 @dataclass(frozen=True)
 class LossSettings:
-    weight: Annotated[float, Range(1e-9)] = 1.0
+    weight: Annotated[float, Field(gt=0)] = 1.0
     miner: MinerSettings | None = None
     """Default: every pair or triplet of the batch."""
     options: dict[str, Any] = field(default_factory=dict)
@@ -107,33 +113,38 @@ class LossSettings:
 
 @dataclass(frozen=True)
 class TrainSettings:
-    steps: Annotated[int, Range(0)] = 10_000
+    steps: Annotated[int, Field(ge=0)] = 10_000
     optimizer: Literal["adamw", "muon", "sgd"] = "adamw"
     """`muon` orthogonalises each weight matrix's update, and leaves the rest to AdamW. `sgd` has momentum."""
-    learning_rate: Annotated[float, Range(1e-12)] = 2e-3
+    learning_rate: Annotated[float, Field(gt=0)] = 2e-3
     """At its peak."""
     warmup: Share = 0.05
     """The share of the steps over which the rate rises. It then falls linearly to nothing."""
-    drops: tuple[Share, ...] = ()
+    drops: Several[Share] = ()
     """Shares of the steps at which the rate drops to a tenth, in place of falling linearly."""
     weight_decay: Amount = 0.05
     freeze_batch_norm: bool = False
     """Keep batch norm's statistics, which a few people would bend to themselves."""
-    seed: Annotated[int, Range(0, 2**31)] = 0
+    sync_batch_norm: bool = True
+    """On several GPUs, normalise over the whole batch. Off, each normalises its share, and waits less."""
+    seed: Annotated[int, Field(ge=0, le=2**31)] = 0
     precision: Literal["auto", "bfloat16", "float32"] = "auto"
     """Of the networks. Losses are always in float32."""
     compile: bool = False
-    log_every: Annotated[int, Range(1)] = 20
+    log_every: Annotated[int, Field(ge=1)] = 20
     """Steps. Only then does the host read the loss from the device, and check it."""
     checkpoint_seconds: Amount = 60.0
+    keep_every: Annotated[int, Field(ge=0)] = 0
+    """Steps between the model files that are kept on the way. At 0 there are none."""
+    tensorboard: bool = False
 
 
 @dataclass(frozen=True)
 class ValidationSettings:
     share: Slight = 0.1
     """Of the training half's people. At 0 everyone trains, and the last step is kept."""
-    most_people: Annotated[int, Range(2)] = 200
-    every: Annotated[int, Range(1)] = 1000
+    most_people: Annotated[int, Field(ge=2)] = 200
+    every: Annotated[int, Field(ge=1)] = 1000
     """Steps. The last step is validated too."""
 
 

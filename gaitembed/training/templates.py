@@ -10,7 +10,7 @@ from gaitembed.data.store import Store
 from gaitembed.files import atomic_write
 from gaitembed.models.templates import image_of, is_from_frames
 from gaitembed.parallel import parallel_map
-from gaitembed.training.sourcing import name_by_content
+from gaitembed.training.setup_data import name_by_content
 from gaitembed.walks.table import Clip
 
 _WALKS_AT_ONCE = 512

@@ -1,7 +1,6 @@
 """People set aside from the training half, who choose the checkpoint and a fusion's weights."""
 
-import hashlib
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,20 +12,11 @@ from gaitembed.errors import GaitError
 from gaitembed.evaluation import Protocol, score
 from gaitembed.evaluation.scoring import check_roles
 from gaitembed.models import Model
-from gaitembed.training.settings import ValidationSettings
 from gaitembed.walks.table import Clip
 
 _WALKS_AT_ONCE = 512
 # One branch's weight against the first's. Nearest to equal comes first, and so wins a tie.
 _RATIOS = (1, 3 / 2, 2 / 3, 7 / 3, 3 / 7, 4, 1 / 4, 9, 1 / 9)
-
-
-def validation_people(training_half: Collection[str], settings: ValidationSettings) -> set[str]:
-    """The seed has no say, so that the runs which are later fused have all left out the same people."""
-    if not settings.share:
-        return set()
-    count = min(max(round(settings.share * len(training_half)), 2), settings.most_people)
-    return set(sorted(training_half, key=lambda name: hashlib.sha256(ascii(name).encode()).digest())[:count])
 
 
 class Validation:

@@ -2,7 +2,7 @@ import pytest
 
 from gaitembed.data.store import Store, write_store
 from gaitembed.simulation import Population, population_clips
-from gaitembed.training.trainer import train
+from gaitembed.training.api import train
 from gaitembed.walks.preprocessing import Preprocessing
 
 TINY = """

@@ -192,10 +192,10 @@ def test_perspective_is_opencvs_on_the_square_frame(store):
 @pytest.mark.parametrize("people", [4, 12])
 def test_look_alikes_are_drawn_together(tmp_path, people):
     image = np.zeros((64, 44), np.uint8)
-    clips = (Clip(Walk(str(n), str(n), extra={"group": str(n % 4)}), image) for n in range(12))
+    clips = (Clip(Walk(str(n), str(n // 2), extra={"group": str(n // 2 % 4)}), image) for n in range(24))
     grouped = write_store(clips, tmp_path / "grouped", Preprocessing(), "folders")
     settings = Settings(batch=BatchSettings(people, alike=2))
-    batches = Batches(grouped, list(np.arange(12)[:, None]), gaitembed.load("gei", "cpu"), settings)
+    batches = Batches(grouped, list(np.arange(24).reshape(12, 2)), gaitembed.load("gei", "cpu"), settings)
     for step in range(10):
         drawn = batches.at(step).labels[::4].numpy()
         assert len(set(drawn)) == people

@@ -9,17 +9,16 @@ from torch.nn.functional import cross_entropy, normalize
 from gaitembed import GaitError, load, register_loss, train
 from gaitembed.models.peers import pair_network
 from gaitembed.training.losses import Objective, Output
-from gaitembed.training.recipe import SHIPPED, read_recipe
-from gaitembed.training.settings import LossSettings
-from gaitembed.training.starting import starting_model
-from gaitembed.training.strict import parse
+from gaitembed.training.recipe import SHIPPED, read_recipe, settings_of
+from gaitembed.training.setup_model import starting_model
 
 LABELS = torch.tensor([7, 2, 5, 0]).repeat_interleave(3)
 VECTORS = normalize(torch.randn(12, 6, generator=torch.Generator().manual_seed(0)))
+VECTOR = Output((6,))
 
 
-def objective(branches=1, **tables):
-    return Objective(parse(dict[str, LossSettings], tables, "losses"), [Output((6,))] * branches, 9, 4, 3)
+def objective(branches=1, output=VECTOR, **tables):
+    return Objective(settings_of({"losses": tables}).losses, [output] * branches, 9, 4, 3)
 
 
 def test_contrastive_and_triplet_match_their_formulas():
@@ -55,6 +54,14 @@ def test_each_branch_gets_the_library_loss(name, options):
     loss, other = getattr(losses, name)(**options), VECTORS.roll(1, 0)
     value = objective(2, **{name: options})([VECTORS, other], LABELS)
     assert torch.allclose(value, loss(VECTORS, LABELS) + loss(other, LABELS))
+
+
+def test_a_backbones_parts_each_get_the_loss_and_a_classifier_of_their_own():
+    parts, loss = VECTORS.view(12, 2, 3), losses.SupConLoss()
+    value = objective(output=Output((2, 3)), SupConLoss={})([parts], LABELS)
+    assert torch.allclose(value, (loss(parts[:, 0], LABELS) + loss(parts[:, 1], LABELS)) / 2)
+    classifiers = objective(output=Output((2, 3)), ArcFaceLoss={}).parameters()
+    assert [weights.shape for weights in classifiers] == [(3, 9), (3, 9)]
 
 
 def test_a_miner_picks_the_tuples():
@@ -114,8 +121,7 @@ def test_mistakes_are_named(tables, message):
 
 
 def peer_loss(name, features, network=None, **options):
-    settings = parse(dict[str, LossSettings], {name: options}, "losses")
-    built = Objective(settings, [Output(features.shape[1:], network)], 9, 4, 3)
+    built = objective(output=Output(features.shape[1:], network), **{name: options})
     return built, built([features], LABELS).item()
 
 

@@ -36,9 +36,13 @@ def test_losses_add_to_the_default_two_and_false_removes_one(tiny):
         (["train.steps=true"], "train.steps must be a whole number"),
         (["train.steps=-1"], "at least 0"),
         (["train.learning_rate=inf"], "finite"),
-        (["augment.flip=2"], "from 0 to 1"),
+        (["augment.flip=2"], "augment.flip must be at most 1, not 2"),
         (["train.precision=half"], "'bfloat16'"),
         (["train=3"], "train must be a table"),
+        (["losses.SupConLoss.miner.margin=1"], "losses.SupConLoss.miner.name is missing"),
+        (["model.start_from=3"], "model.start_from must be text"),
+        ([f"train{'.a' * 5000}=1"], "unknown key train.a"),
+        ([f"train.drops={'[' * 5000}"], "more than 10 deep"),
         (["train.steps"], "key=value"),
         (["validation.share=0", "validation.every=5"], "validation.every has no effect"),
         (["train.steps=0", "augment.flip=0"], "augment.flip has no effect"),
@@ -65,6 +69,31 @@ def test_broken_files_are_named(content, message):
     Path("bad.toml").write_bytes(content)
     with pytest.raises(GaitError, match=message):
         read_recipe("bad.toml")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a = " + "[" * 5000 + "]" * 5000,
+        "a = " + "{a=" * 5000 + "1" + "}" * 5000,
+        "a" + ".a" * 30_000 + " = 1",
+        "[losses.SupConLoss" + ".a" * 400 + "]",
+    ],
+    ids=["lists", "tables", "dotted key", "header"],
+)
+def test_deep_nesting_is_refused(text):
+    Path("deep.toml").write_text(text)
+    with pytest.raises(GaitError, match=r"deep\.toml nests"):
+        read_recipe("deep.toml")
+
+
+@pytest.mark.parametrize(("files", "times"), [(1200, 1), (40, 2)], ids=["a chain", "doubling"])
+def test_extending_without_end_is_refused(files, times):
+    for number in range(files):
+        Path(f"{number}.toml").write_text(f"extends = {[f'{number + 1}.toml'] * times}")
+    Path(f"{files}.toml").touch()
+    with pytest.raises(GaitError, match="extends more than 50 files"):
+        read_recipe("0.toml")
 
 
 def test_a_recipe_saved_on_windows_reads_the_same(tiny):

@@ -1,8 +1,10 @@
 import json
+import shlex
 import shutil
 import signal
 import subprocess
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -12,9 +14,11 @@ from click.testing import CliRunner
 from gaitembed import GaitError, load
 from gaitembed.cli import main
 from gaitembed.data.store import Store
+from gaitembed.models import file
+from gaitembed.simulation.datasets import synthesize
+from gaitembed.training.api import train
 from gaitembed.training.monitor import Monitor
 from gaitembed.training.runs import Run, latest_run
-from gaitembed.training.trainer import train
 
 
 class Killed(Exception):
@@ -55,7 +59,11 @@ def test_a_resumed_run_is_the_same_to_the_byte(
     broken = train_tiny(*overrides, out="broken")
     assert f"Resuming after step {resumed}" in capsys.readouterr().err
     assert broken.model.read_bytes() == whole.model.read_bytes()
-    assert broken.metrics.read_text() == whole.metrics.read_text()
+    logs = [[json.loads(line) for line in run.metrics.read_text().splitlines()] for run in (broken, whole)]
+    assert [(line["step"], line["loss"]) for line in logs[0]] == [
+        (line["step"], line["loss"]) for line in logs[1]
+    ]
+    assert all(before["seconds"] < after["seconds"] for before, after in pairwise(logs[0]))
 
 
 def test_a_damaged_checkpoint_is_named(train_tiny, monkeypatch):
@@ -76,6 +84,51 @@ def test_a_finished_run_is_left_alone(train_tiny, capsys):
     with pytest.raises(GaitError, match=r"train\.steps was 6 and is now 7"):
         train_tiny("train.steps=7")
     assert run.model.stat().st_mtime_ns == written
+
+
+def test_more_steps_for_a_finished_run_name_a_way_that_works(train_tiny, store_path):
+    train_tiny()
+    command = ["train", "tiny.toml", "--data", str(store_path), "--set", "train.steps=2"]
+    advice = CliRunner().invoke(main, command).stderr.partition("further, add ")[2].partition(",")[0]
+    further = CliRunner().invoke(main, [*command, *shlex.split(advice)]).stdout.strip()
+    assert load(further).networks[0].stem[0][1].num_batches_tracked == 6 + 2
+
+
+def test_a_stopped_fine_tuning_outlives_the_bundled_model_and_then_leaves_no_frames(train_tiny, monkeypatch):
+    synthesize(Path("people"), 2, "folders", views=[90], frames=15)
+    monkeypatch.setattr(file, "BUNDLED", train_tiny(out="old").model)
+    overrides = ["train.steps=3", "train.checkpoint_seconds=0"]
+    whole = train("finetune", "people", "whole", overrides, "cpu")
+    at_step(monkeypatch, 2, kill)
+    with pytest.raises(Killed):
+        train("finetune", "people", "broken", overrides, "cpu")
+    Path("broken/.checkpoint.safetensors.k1ll3d_x").touch()
+    monkeypatch.setattr(file, "BUNDLED", train_tiny("model.networks.gei_cnn.width=2", out="new").model)
+    resumed = train("finetune", "people", "broken", overrides, "cpu")
+    assert resumed.model.read_bytes() == whole.model.read_bytes()
+    with pytest.raises(GaitError, match="start_from"):
+        train("finetune", "people", "broken", overrides, "cpu")
+    left = {path.name for path in resumed.folder.iterdir()} - {".lock"}
+    assert left == {"model.safetensors", "metrics.jsonl", "run.json"}
+    assert resumed.source == Path("people") and not Path("runs/stores").exists()
+
+
+def test_models_kept_on_the_way_are_those_steps(train_tiny):
+    run = train_tiny("train.keep_every=4", "train.steps=9")
+    kept = [load(path) for path in sorted(run.folder.glob("step-*"))]
+    assert [model.networks[0].stem[0][1].num_batches_tracked for model in kept] == [4, 8]
+
+
+def test_a_callback_and_tensorboard_get_the_log(tiny, store_path):
+    events = pytest.importorskip("tensorboard.backend.event_processing.event_accumulator")
+    lines = []
+    run = train(tiny, store_path, overrides=["train.tensorboard=true"], callback=lines.append)
+    assert lines == [json.loads(line) for line in run.metrics.read_text().splitlines()]
+    assert all(0 <= line["data_seconds"] <= line["step_seconds"] for line in lines)
+    shown = events.EventAccumulator(str(run.tensorboard)).Reload().Scalars("loss")
+    assert [(each.step, each.value) for each in shown] == [
+        (n["step"], pytest.approx(n["loss"])) for n in lines
+    ]
 
 
 def test_other_data_is_refused_but_moved_data_is_not(train_tiny, store_path):

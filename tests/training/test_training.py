@@ -12,10 +12,10 @@ from gaitembed.data.store import write_store
 from gaitembed.evaluation import protocol_for
 from gaitembed.models import Model, file
 from gaitembed.models.config import Branch, ModelConfig
+from gaitembed.training.api import train
 from gaitembed.training.batches import Batches
+from gaitembed.training.optimizers import learning_rate
 from gaitembed.training.settings import TrainSettings
-from gaitembed.training.step import learning_rate
-from gaitembed.training.trainer import train
 from gaitembed.training.validation import Validation
 from gaitembed.walks.preprocessing import Preprocessing
 
@@ -220,6 +220,15 @@ def test_energy_images_train_a_gei_network_but_no_sequence_network(train_tiny, s
     with pytest.raises(GaitError, match="this model reads frames"):
         train_tiny(*SEQUENCES, "validation.share=0", data=data)
     assert train_tiny("validation.share=0", data=data).model.is_file()
+
+
+def test_people_with_one_walk_each_are_refused(train_tiny, store):
+    with pytest.raises(GaitError, match="has one walk"):
+        train_tiny("validation.share=0", data=store_with(store, lambda walk: walk.sequence == "0"))
+
+
+def test_without_steps_nobody_was_trained_on(train_tiny):
+    assert load(train_tiny(*SEQUENCES[1:], "train.steps=0").model).config.trained_on == ()
 
 
 def test_a_classical_method_is_fitted_to_the_whole_training_half(store, monkeypatch):

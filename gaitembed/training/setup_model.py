@@ -1,22 +1,68 @@
 """The model before its first step: new networks, or those of other models side by side."""
 
+import hashlib
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
+from pathlib import Path
 from typing import TypeVar
 
 import torch
 from torch import nn
 
 from gaitembed.errors import GaitError
-from gaitembed.models import Model
+from gaitembed.models import Model, file, load
 from gaitembed.models.config import Branch, ModelConfig, People
 from gaitembed.models.registry import find_backbone
 from gaitembed.models.templates import channels_of
+from gaitembed.training.checking import check_options
 from gaitembed.training.losses import Output
 from gaitembed.training.recipe import Recipe
-from gaitembed.training.strict import check_options
+from gaitembed.training.runs import Run
 
 T = TypeVar("T")
+STARTS = "the fingerprint of start_from"
+"""Under this key, a run records the files that it started from."""
+
+# Runs of 0.1.0 and 0.2.0 kept no copy of the bundled model. Their checkpoint has its weights, and these
+# are its networks, by the fingerprint of its file.
+_EARLIER_BUNDLED = {
+    "3c1677e4dc9d0ec2": (
+        Branch("3d_cnn", {"head_width": 32, "width": 16}, 0.7),
+        Branch("gei_cnn", {"width": 16}, 0.3),
+    ),
+    "0d6569207bb8e5f3": (
+        Branch("3d_cnn", {"head_width": 32, "width": 16}, 0.56),
+        Branch("gei_cnn", {"dimensions": 208, "width": 16}, 0.24),
+        Branch("gei_linear", {}, 0.2),
+    ),
+}
+
+
+def open_parents(starts: Sequence[str], run: Run) -> tuple[list[Model], list[str]]:
+    """The models that `start_from` names, and the fingerprints of their files.
+
+    For a stopped run, `bundled` is the model that was bundled when it began.
+    """
+    recorded = dict(enumerate(run.recorded("data")[STARTS])) if run.is_stopped else {}
+    parents, fingerprints = [], []
+    for place, start in enumerate(starts):
+        path = Path(start).expanduser()
+        if start == "bundled":
+            path = run.bundled if run.is_stopped and run.bundled.exists() else file.BUNDLED
+        if start == "bundled" and path != run.bundled and recorded.get(place) in _EARLIER_BUNDLED:
+            people = People("simulated", tuple(f"sim0-{number}" for number in range(12_000)))
+            branches = _EARLIER_BUNDLED[recorded[place]]
+            config = ModelConfig(branches, windowed_energy=True, mirror=True, half=True, trained_on=(people,))
+            parents.append(Model(config, start))
+            fingerprints.append(recorded[place])
+        else:
+            parents.append(load(path, "cpu"))
+            fingerprints.append(fingerprint_of((Run(path).model if path.is_dir() else path).read_bytes()))
+    return parents, fingerprints
+
+
+def fingerprint_of(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
 
 
 def starting_model(recipe: Recipe, parents: Sequence[Model]) -> Model:
@@ -48,6 +94,9 @@ def _refuse_unread(recipe: Recipe, model: Model) -> None:
         recipe.refuse_unread(keys, ["model.networks", "model.start_from"], because)
 
     if model.is_classical:
+        # A limit on the steps is met, so that `--set train.steps` suits every recipe.
+        of_steps = [f"train.{key}" for key in asdict(recipe.settings.train) if key != "steps"]
+        refuse(["batch", "augment", "losses", "validation", *of_steps], "a classical method takes no steps")
         options = f"model.networks.{model.config.branches[0].backbone}"
         refuse(["model.mirror", "model.half", "model.template"], f"this method's options are under {options}")
     if model.distance:

@@ -1,21 +1,59 @@
-"""From a recipe's [data] to a prepared store."""
+"""From a recipe's [data] to a prepared store, and which of its people train and validate."""
 
 import hashlib
+from collections.abc import Collection
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 from filelock import FileLock
 
-from gaitembed.console import track
+from gaitembed.console import note, track
 from gaitembed.data.sources import open_source
 from gaitembed.data.store import Store, is_store, prepare, store_of, write_store
 from gaitembed.errors import GaitError
+from gaitembed.evaluation import Protocol
 from gaitembed.simulation import Population, population_clips
 from gaitembed.simulation.population import person_clips
 from gaitembed.training.recipe import Recipe
-from gaitembed.training.settings import DataSettings
+from gaitembed.training.settings import DataSettings, ValidationSettings
 from gaitembed.walks.preprocessing import Preprocessing
 from gaitembed.walks.table import Table
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Each person's rows of the store, in the order of their names."""
+
+    training: dict[str, np.ndarray]
+    validation: dict[str, np.ndarray]
+
+
+def assign_roles(store: Store, protocol: Protocol, validation: ValidationSettings) -> Roles:
+    """Validation people come out of the protocol's training half, and never from its test people."""
+    split = protocol.split(store.table)
+    rows: dict[str, list[int]] = {name: [] for name in sorted(split.train)}
+    for row, walk in enumerate(store.table.walks):
+        if walk.subject in rows:
+            rows[walk.subject].append(row)
+    aside = validation_people(split.train, validation)
+    note(
+        f"Protocol {protocol.name}: {len(rows) - len(aside):,} people train, {len(aside):,} validate and "
+        f"{len(split.test):,} are left to test."
+    )
+    return Roles(
+        training={name: np.array(own) for name, own in rows.items() if name not in aside},
+        validation={name: np.array(own) for name, own in rows.items() if name in aside},
+    )
+
+
+def validation_people(training_half: Collection[str], settings: ValidationSettings) -> set[str]:
+    """The seed has no say, so that the runs which are later fused have all left out the same people."""
+    if not settings.share:
+        return set()
+    count = min(max(round(settings.share * len(training_half)), 2), settings.most_people)
+    return set(sorted(training_half, key=lambda name: hashlib.sha256(ascii(name).encode()).digest())[:count])
 
 
 def find_data(recipe: Recipe) -> Store | Table | Population:
@@ -39,16 +77,19 @@ def find_data(recipe: Recipe) -> Store | Table | Population:
     return store or table
 
 
-def prepared(data: Store | Table | Population, preprocessing: Preprocessing, stores: Path) -> Store:
+def prepared(
+    data: Store | Table | Population, preprocessing: Preprocessing, stores: Path, private: Path | None = None
+) -> Store:
+    """The data's store in `stores`, where runs share it. If it is not there yet, `private` takes it."""
     if isinstance(data, Table):
         data = store_of(data) or data
     if isinstance(data, Store):
         data.require(preprocessing)
         return data
     if isinstance(data, Table):
-        return prepare(
-            data, stores / name_by_content(data.layout, data.root.resolve(), preprocessing), preprocessing
-        )
+        name = name_by_content(data.layout, data.root.resolve(), preprocessing)
+        folder = private if private and not is_store(stores / name) else stores
+        return prepare(data, folder / name, preprocessing)
     # One person stands for the simulator's version, so that a changed simulator gets a new store.
     sample = [clip.energy.tobytes() for clip in person_clips(data, preprocessing, 0)]
     path = stores / name_by_content("simulated", data, preprocessing, sample)

@@ -14,7 +14,7 @@ from gaitembed.files import atomic_write
 from gaitembed.models import Model
 from gaitembed.training.losses import Objective
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # adds the seconds
 _KEY = "gaitembed.checkpoint"
 
 
@@ -22,6 +22,8 @@ _KEY = "gaitembed.checkpoint"
 class Progress:
     step: int = 0
     """Steps done."""
+    seconds: float = 0.0
+    """Spent on them, without the time for which the run lay stopped."""
     best_step: int = 0
     best_rank1: float = -1.0
     log_size: int = 0

@@ -1,0 +1,194 @@
+"""`train`: from a recipe to a finished run."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+import torch
+
+from gaitembed.console import note, track
+from gaitembed.data.store import Store
+from gaitembed.errors import GaitError
+from gaitembed.evaluation import Protocol, protocol_for
+from gaitembed.files import atomic_write
+from gaitembed.hardware import pick_device
+from gaitembed.models import Model, file, save
+from gaitembed.models.config import People
+from gaitembed.training.loop import Job, fit
+from gaitembed.training.monitor import Callback, require_tensorboard
+from gaitembed.training.processes import from_first, joined, leads, process_count
+from gaitembed.training.recipe import Place, Recipe, find_recipe, flatten, is_about_learning, read_recipe
+from gaitembed.training.runs import RUNS, Run
+from gaitembed.training.settings import Settings, ValidationSettings
+from gaitembed.training.setup_data import assign_roles, find_data, prepared
+from gaitembed.training.setup_model import STARTS, fingerprint_of, merge_people, open_parents, starting_model
+from gaitembed.training.validation import Validation
+
+_MOST_NESTED_RECIPES = 8
+
+
+@dataclass(frozen=True)
+class _Request:
+    """What a recipe shares with the recipes that it starts from."""
+
+    data: Place | None
+    device: torch.device
+    callback: Callback | None
+
+
+def train(
+    recipe: Place,
+    data: Place | None = None,
+    out: Place | None = None,
+    overrides: Sequence[str] = (),
+    device: str | torch.device | None = None,
+    *,
+    callback: Callback | None = None,
+) -> Run:
+    """Trains a recipe, or resumes it.
+
+    Args:
+        recipe: a TOML file, or the name of a shipped recipe such as "finetune".
+        data: walks with subjects, in place of the recipe's.
+        out: the run's folder. Default: runs/<the recipe's name>.
+        overrides: changes to the recipe, each `key=value`, as for `--set`.
+        device: "cpu", "cuda" or "cuda:N". Default: CUDA when present.
+        callback: is given each line of the metrics log as a dict of numbers, as `wandb.log` takes it.
+
+    Returns:
+        The finished run. Its `model` is the path of the model file.
+
+    Raises:
+        GaitError: the recipe or the data cannot be used, the folder holds another run, or the loss is NaN.
+        KeyboardInterrupt: after Ctrl-C or `kill`, once the step is saved. The same call resumes.
+
+    Example:
+        run = gaitembed.train("finetune", "people/", overrides=["train.steps=100"], callback=print)
+        model = gaitembed.load(run.model)
+    """
+    with joined(pick_device(device)) as chosen, _memory_explained(chosen):
+        if leads():
+            request, folder = _Request(data, chosen, callback), None if out is None else Path(out)
+            return from_first(_train_with_parts(find_recipe(recipe), overrides, folder, request, []))
+        while isinstance(message := from_first(), Job):  # until the first process sends the finished run
+            fit(Model(message.config).to(chosen), message)
+        return message
+
+
+def _train_with_parts(
+    path: Path, overrides: Sequence[str], folder: Path | None, request: _Request, within: list[Path]
+) -> Run:
+    """First the recipes that this one starts from. `within` are those that wait for this one."""
+    if path.resolve() in within:
+        raise GaitError(f"{path} starts from itself. Remove it from model.start_from.")
+    if len(within) > _MOST_NESTED_RECIPES:
+        raise GaitError(f"{within[0]} nests more than {_MOST_NESTED_RECIPES} recipes. Train some apart.")
+    # Where a recipe starts from other recipes, it is they that learn.
+    recipe = read_recipe(path, [each for each in overrides if not is_about_learning(each)], request.data)
+    starts = list(recipe.settings.model.start_from)
+    if not any(start.endswith(".toml") for start in starts):
+        recipe = read_recipe(path, overrides, request.data)
+    shared = [each for each in overrides if not each.startswith("model.")]
+    for place, start in enumerate(starts):
+        if start.endswith(".toml"):
+            part = find_recipe(start, path.parent)
+            inner = folder and folder / part.stem
+            starts[place] = str(
+                _train_with_parts(part, shared, inner, request, [*within, path.resolve()]).model
+            )
+    return _train(recipe, starts, Run(folder or RUNS / recipe.name), request)
+
+
+def _train(recipe: Recipe, starts: Sequence[str], run: Run, request: _Request) -> Run:
+    if run.is_stopped and run.is_from_another_version:
+        recipe = recipe.as_begun(run.recorded("recipe"))
+    settings, summary = recipe.settings, flatten(recipe.summary())
+    if settings.train.tensorboard:
+        require_tensorboard()
+    data = find_data(recipe)
+    parents, fingerprints = open_parents(starts, run)
+    model = starting_model(recipe, parents).to(request.device)
+
+    with run.locked():
+        run.require_same("recipe", summary, flatten(asdict(Settings())))
+        stores = Path(settings.data.store).expanduser()
+        store = prepared(data, model.preprocessing, stores, private=run.own_stores if parents else None)
+        is_private = store.path.parent == run.own_stores.absolute()
+        protocol = protocol_for(
+            store.table, settings.data.protocol or ("all" if settings.data.simulate else None)
+        )
+        training_half = sorted(protocol.split(store.table).train)
+        inputs = {
+            "the fingerprint of the walks": store.fingerprint,
+            "the fingerprint of the split": fingerprint_of(ascii(training_half).encode()),
+            STARTS: fingerprints,
+        }
+        run.require_same("data", inputs, {})
+        run.record(summary, inputs, data.root if is_private else store.path, protocol.name)
+
+        if run.model.exists():
+            note(f"{run.folder} has finished already, so there is nothing to train.")
+        else:
+            networks = " + ".join(branch.backbone for branch in model.config.branches)
+            note(f"Model: {networks} ({model.preprocessing}). Data: {run.source}. Device: {model.device}.")
+            if process_count() > 1:
+                note(f"This is the first of {process_count()} processes.")
+            if "bundled" in starts and not run.is_stopped:
+                with atomic_write(run.bundled) as copy:
+                    copy.write(file.BUNDLED.read_bytes())
+            if is_private:  # its templates go with it
+                settings = replace(settings, data=replace(settings.data, store=str(run.own_stores)))
+            if model.is_classical:
+                _fit_classical(model, store, protocol)
+            else:
+                _fit_networks(model, len(parents), store, protocol, settings, run, request.callback)
+            save(model, run.model)
+        run.tidy()
+        run.mark_latest()
+    return run
+
+
+def _fit_classical(model: Model, store: Store, protocol: Protocol) -> None:
+    people = assign_roles(store, protocol, ValidationSettings(share=0)).training
+    walks = store.table.select(lambda walk: walk.subject in people).walks
+    model.fit(store.clip(walk, model.needs_frames) for walk in track(walks, "Fitting", len(walks)))
+    if model.state_dict():  # a method that learns nothing has met nobody
+        _record_people(model, store, people)
+
+
+def _fit_networks(
+    model: Model,
+    parents: int,
+    store: Store,
+    protocol: Protocol,
+    settings: Settings,
+    run: Run,
+    callback: Callback | None,
+) -> None:
+    roles = assign_roles(store, protocol, settings.validation)
+    validation = Validation(store, [*roles.validation.values()], protocol) if roles.validation else None
+    if settings.train.steps:
+        _record_people(model, store, [*roles.training, *roles.validation])
+        fit(model, Job(model.config, store, [*roles.training.values()], settings, run), validation, callback)
+    newly_fused = len(model.networks) > 1 and (settings.train.steps or parents > 1)
+    if validation and newly_fused and not settings.model.weights:
+        _record_people(model, store, roles.validation)
+        rank1 = validation.choose_weights(model)
+        weights = ", ".join(f"{branch.backbone} {branch.weight:.2f}" for branch in model.config.branches)
+        note(f"Fusing with weights {weights}, for validation rank-1 {rank1:.1f}.")
+
+
+def _record_people(model: Model, store: Store, subjects: Iterable[str]) -> None:
+    seen = People(store.table.layout, tuple(subjects))
+    model.config = replace(model.config, trained_on=merge_people([*model.config.trained_on, seen]))
+
+
+@contextmanager
+def _memory_explained(device: torch.device) -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise GaitError(
+            f"{device} ran out of memory. Lower batch.people or batch.walks with --set."
+        ) from error

@@ -1,0 +1,87 @@
+"""TOML values into dataclasses and constructors. Pydantic checks them, and this words its first finding."""
+
+import difflib
+import inspect
+import json
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, get_args, get_origin, get_type_hints
+
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+
+from gaitembed.errors import GaitError
+
+_STRICT = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False)
+_EXPECTED = {
+    "bool_type": "true or false",
+    "int_type": "a whole number",
+    "float_type": "a number",
+    "finite_number": "finite",
+    "string_type": "text",
+    "dict_type": "a table",
+    "dataclass_type": "a table",
+    "literal_error": "{expected}",
+    "greater_than": "above {gt:g}",
+    "greater_than_equal": "at least {ge:g}",
+    "less_than_equal": "at most {le:g}",
+}
+
+
+def parse(kind: Any, value: Any, key: str = "") -> Any:
+    """`value` as the annotated type `kind`, or a GaitError. `key` is its dotted name, for the message."""
+    # In a list, because only then does the config reach a plain dataclass. As JSON, because strict mode
+    # otherwise wants the dataclass itself in place of a table.
+    adapter = TypeAdapter(list[kind], config=_STRICT)
+    try:
+        return adapter.validate_json(json.dumps([value], default=str))[0]
+    except ValidationError as error:
+        # A misspelt key comes first, since it is also the cause of a missing one.
+        found = min(error.errors(), key=lambda found: found["type"] == "missing")
+    path = [part for part in found["loc"] if isinstance(part, str)]
+    name = ".".join(filter(None, [key, *path]))
+    if found["type"] == "missing":
+        raise GaitError(f"{name} is missing. Add it to the recipe.")
+    if found["type"] == "unexpected_keyword_argument":
+        raise unknown("key", path[-1], _keys_at(kind, path[:-1]), name.removesuffix(path[-1]))
+    expected = _EXPECTED.get(found["type"], "valid").format(**found.get("ctx", {}))
+    raise GaitError(f"{name} must be {expected}, not {found['input']!r:.60}.")
+
+
+def _keys_at(kind: Any, path: Sequence[str]) -> list[str]:
+    """The keys of the table that `path` leads to."""
+    if not path:
+        return list(get_type_hints(kind))
+    inner = get_args(kind)[1] if get_origin(kind) is dict else get_type_hints(kind)[path[0]]
+    optional = type(None) in get_args(inner)
+    return _keys_at(get_args(inner)[0] if optional else inner, path[1:])
+
+
+def parameters_of(build: Callable[..., Any]) -> dict[str, inspect.Parameter]:
+    """The named arguments of a function or class, with those that it hands on to its base classes."""
+    found: dict[str, inspect.Parameter] = {}
+    for layer in inspect.getmro(build) if inspect.isclass(build) else (build,):
+        parameters = inspect.signature(layer).parameters.values()
+        named = [each for each in parameters if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)]
+        found = {each.name: each for each in named} | found
+        if len(named) == len(parameters):
+            break
+    return found
+
+
+def check_options(
+    build: Callable[..., Any], options: dict[str, Any], key: str, beside: Collection[str] = ()
+) -> None:
+    """Each must be an argument of `build`, of its default's kind. `beside` are the table's other keys."""
+    parameters = parameters_of(build)
+    for name, value in options.items():
+        if name not in parameters:
+            raise unknown("key", name, [*parameters, *beside], f"{key}.")
+        kind = type(parameters[name].default)
+        if kind in (bool, int, float):
+            whole = parameters[name].annotation is int  # an unannotated `margin=1` takes 0.5 as well
+            parse(float if kind is int and not whole else kind, value, f"{key}.{name}")
+
+
+def unknown(what: str, name: str, valid: Collection[str], prefix: str = "") -> GaitError:
+    nearest = difflib.get_close_matches(name, valid, n=1, cutoff=0)
+    hint = f"The nearest valid one is {prefix}{nearest[0]}." if nearest else "Remove it."
+    return GaitError(f"unknown {what} {prefix}{name}. {hint}")
