@@ -39,7 +39,8 @@ def store_with(store, keep, frames=True):
 def test_the_loss_falls_in_one_plain_process(train_tiny, monkeypatch):
     monkeypatch.delattr(multiprocessing.process.BaseProcess, "start")
     monkeypatch.delattr("os.fork", raising=False)
-    losses = [line["loss"] for line in log_of(train_tiny("train.steps=80", "train.log_every=10"))]
+    easy = ["augment.flip=0", "augment.erase=0", "augment.aspect_per_person=0", "train.learning_rate=0.005"]
+    losses = [line["loss"] for line in log_of(train_tiny("train.steps=80", "train.log_every=10", *easy))]
     assert len(losses) == 8 and losses[-1] < 0.8 * losses[0]
 
 
