@@ -10,11 +10,10 @@ from gaitembed.baselines.procrustes import Procrustes, StaticDynamic
 from gaitembed.baselines.projections import Lda, Lpp, Pca, Vidp
 from gaitembed.baselines.stances import DynamicsNormalised
 from gaitembed.baselines.symmetry import Symmetry
-from gaitembed.baselines.templates import Cgi, Gei, Geni, Gfi, template_of
+from gaitembed.baselines.templates import Cgi, Geni, Gfi, template_of
 from gaitembed.baselines.unwrapping import Unwrapping
 
 METHODS: dict[str, type[Method]] = {
-    "gei": Gei,
     "geni": Geni,
     "gfi": Gfi,
     "cgi": Cgi,

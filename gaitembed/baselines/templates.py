@@ -66,10 +66,10 @@ def chrono_image(frames: np.ndarray) -> np.ndarray:
 
 
 @dataclass
-class Gei(Method):
+class Geni(Method):
     """The template's pixels as the vector."""
 
-    template = "gei"
+    template = "geni"
 
     @property
     def needs_frames(self) -> bool:
@@ -79,13 +79,9 @@ class Gei(Method):
         return pixels_of(self.template, clip)
 
 
-class Geni(Gei):
-    template = "geni"
-
-
-class Gfi(Gei):
+class Gfi(Geni):
     template = "gfi"
 
 
-class Cgi(Gei):
+class Cgi(Geni):
     template = "cgi"

@@ -121,7 +121,7 @@ def _stack_in_time(features: Tensor, batch: int, size: int, stride: int, padding
     )
 
 
-class PlainEnergy(nn.Module):
+class PlainGei(nn.Module):
     """The gait energy image itself as the vector: the baseline that needs no training."""
 
     def __init__(self, height: int) -> None:

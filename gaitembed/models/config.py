@@ -1,7 +1,12 @@
 """All that a model file says about itself."""
 
-from dataclasses import asdict, dataclass, field
+import hashlib
+import json
+from dataclasses import dataclass, field
 from typing import Any
+
+import torch
+from pydantic import FiniteFloat, TypeAdapter
 
 from gaitembed.errors import GaitError
 from gaitembed.models.templates import TEMPLATES
@@ -28,6 +33,8 @@ class People:
 
     layout: str
     subjects: tuple[str, ...]
+    walks: tuple[str, ...] = ()
+    """Fingerprints of their walks, by which they are known under other names."""
 
 
 @dataclass(frozen=True)
@@ -44,10 +51,12 @@ class ModelConfig:
     """Store the weight matrices as float16, at half the size."""
     trained_on: tuple[People, ...] = ()
     pushed_apart: float | None = None
-    """How many times further apart light fine-tuning put those people. None after any other training."""
+    """TEMPORARY, until the callers have moved."""
     recipe: dict[str, Any] = field(default_factory=dict)
     template: str = "gei"
     """The image of a walk that the 2D networks read."""
+    calibration: dict[str, FiniteFloat] | None = None
+    """How near strangers come under this model, for a gallery's verdicts."""
 
     def __post_init__(self) -> None:
         if not 1 <= len(self.branches) <= 8:
@@ -60,14 +69,27 @@ class ModelConfig:
             raise GaitError(f"windowed_energy needs the gei template, not {self.template}. Remove one.")
 
     def to_dict(self) -> dict[str, Any]:
-        """Without the default template, since runs know the models they began from by their bytes."""
-        return {key: value for key, value in asdict(self).items() if (key, value) != ("template", "gei")}
+        """As plain JSON values."""
+        return _SCHEMA.dump_python(self, mode="json")
 
-    @classmethod
-    def from_dict(cls, fields: dict[str, Any]) -> "ModelConfig":
-        nested: dict[str, Any] = {
-            "branches": tuple(Branch(**branch) for branch in fields["branches"]),
-            "preprocessing": Preprocessing(**fields["preprocessing"]),
-            "trained_on": tuple(People(p["layout"], tuple(p["subjects"])) for p in fields["trained_on"]),
-        }
-        return cls(**fields | nested)
+    @staticmethod
+    def from_dict(fields: dict[str, Any]) -> "ModelConfig":
+        """Raises `ValueError` for a value of the wrong type. Keys that are no longer used are passed over."""
+        return _SCHEMA.validate_json(json.dumps(fields), strict=True)
+
+    def essentials(self) -> dict[str, Any]:
+        """What shapes the features. Files of vectors keep the identity that follows, so leave it as it is."""
+        keys = {"branches", "preprocessing", "window", "windowed_energy", "mirror", "template"}
+        return _SCHEMA.dump_python(self, mode="json", include=keys)
+
+
+_SCHEMA = TypeAdapter(ModelConfig)
+
+
+def checksum(fields: dict[str, Any], tensors: dict[str, torch.Tensor]) -> str:
+    """The SHA-256 of a config's fields and of contiguous tensors on the CPU."""
+    layout = {name: (str(tensor.dtype), tensor.shape) for name, tensor in tensors.items()}
+    digest = hashlib.sha256(json.dumps([fields, layout], sort_keys=True).encode())
+    for name in sorted(tensors):
+        digest.update(tensors[name].flatten().view(torch.uint8).numpy().data)
+    return digest.hexdigest()

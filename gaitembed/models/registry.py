@@ -1,55 +1,127 @@
-"""Backbones by name. A model file holds only the name, so opening one never imports anything."""
+"""Models by name. A model file holds only names, so opening one never imports anything."""
 
+import copy
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from functools import partial
+from typing import Any, TypeVar
 
+import torch
 from torch import nn
 
-from gaitembed.baselines import METHODS
+from gaitembed.baselines import METHODS, Method, ScoringMethod
 from gaitembed.errors import GaitError
-from gaitembed.models.backbones import EnergyNet, PlainEnergy, SequenceNet
+from gaitembed.models.backbones import EnergyNet, PlainGei, SequenceNet
+from gaitembed.models.classical import ClassicalEmbedder, ClassicalMatcher
+from gaitembed.models.config import Branch, ModelConfig
+from gaitembed.models.fusion import Fusion
 from gaitembed.models.linear import LinearEnergy
-from gaitembed.models.peers import DeepGaitV2, GaitBase, GEINet, SlicePair, pair_network
+from gaitembed.models.matcher import Matcher
+from gaitembed.models.networks import Input
+from gaitembed.models.peers import DeepGaitV2, GaitBase, GaitSet, GEINet, SlicePair, pair_network
+from gaitembed.models.peers.gaitbase import PARTS
+from gaitembed.models.peers.kinds import PairMatcher, PartsEmbedder
+from gaitembed.models.templates import channels_of
 
 Build = TypeVar("Build", bound=Callable[..., nn.Module])
-Input = Literal["energy", "frames"]
+Kind = TypeVar("Kind", bound=type[Matcher])
 
 
 @dataclass(frozen=True)
 class Backbone:
+    """What a name under a recipe's `model.networks` stands for."""
+
     build: Callable[..., Any]
-    takes: Input | Literal["clip"]
-    """What takes the clip itself is a classical method, and the rest are modules."""
+    """Its arguments are the options that a recipe may give."""
+    make: Callable[..., Matcher]
+    """Called as `make(config, **options)`."""
+    ready: bool = False
+    """It learns nothing, so its name alone is a model."""
+
+
+def _network(
+    build: Callable[..., nn.Module], takes: Input, kind: Callable[..., Matcher] = Fusion, ready: bool = False
+) -> Backbone:
+    def make(config: ModelConfig, /, **options: Any) -> Matcher:
+        given = {"height": config.preprocessing.height}
+        if takes == "energy" and channels_of(config.template) > 1:
+            given["channels"] = channels_of(config.template)
+        network = build(**given, **options)
+        for parameter in network.parameters():
+            if parameter.ndim == 4:
+                parameter.data = parameter.data.contiguous(memory_format=torch.channels_last)
+        return kind(config, [network], [takes])
+
+    return Backbone(build, make, ready)
+
+
+def _classical(method: type[Method]) -> Backbone:
+    kind = ClassicalMatcher if issubclass(method, ScoringMethod) else ClassicalEmbedder
+    return Backbone(method, lambda config, /, **options: kind(config, method(**options)), not method.learns)
+
+
+def _kind_of_output(config: ModelConfig, networks: list[nn.Module], takes: list[Input]) -> Matcher:
+    """A user's network shows by its output for blank walks whether it gives a vector or parts."""
+    depth = config.window if "frames" in takes else channels_of(config.template)
+    with torch.no_grad():
+        output = copy.deepcopy(networks[0]).eval()(torch.zeros(2, depth, *config.preprocessing.shape))
+    if not isinstance(output, torch.Tensor) or output.ndim not in (2, 3):
+        raise ValueError("it must return one tensor, (batch, dimensions) or (batch, parts, dimensions)")
+    kind = Fusion if output.ndim == 2 else partial(PartsEmbedder, parts=output.shape[1])
+    return kind(config, networks, takes)
 
 
 _BACKBONES = {
-    "gei_cnn": Backbone(EnergyNet, "energy"),
-    "3d_cnn": Backbone(SequenceNet, "frames"),
-    "gei_linear": Backbone(LinearEnergy, "energy"),
-    "plain_gei": Backbone(PlainEnergy, "energy"),
-    "geinet": Backbone(GEINet, "energy"),
-    "gaitbase": Backbone(GaitBase, "frames"),
-    "deepgaitv2": Backbone(DeepGaitV2, "frames"),
-    "pair": Backbone(pair_network, "energy"),
-    "pair_3d": Backbone(SlicePair, "frames"),
-    **{name: Backbone(method, "clip") for name, method in METHODS.items()},
+    "gei_cnn": _network(EnergyNet, "energy"),
+    "3d_cnn": _network(SequenceNet, "frames"),
+    "gei_linear": _network(LinearEnergy, "energy"),
+    "plain_gei": _network(PlainGei, "energy"),
+    "geinet": _network(GEINet, "energy", PartsEmbedder),
+    "gaitset": _network(GaitSet, "frames", PartsEmbedder),  # its distance takes all 62 parts as one
+    "gaitbase": _network(GaitBase, "frames", partial(PartsEmbedder, parts=PARTS)),
+    "deepgaitv2": _network(DeepGaitV2, "frames", partial(PartsEmbedder, parts=PARTS)),
+    "pair": _network(pair_network, "energy", PairMatcher),
+    "pair_3d": _network(SlicePair, "frames", PairMatcher),
+    "gei": _network(PlainGei, "energy", ready=True),
+    **{name: _classical(method) for name, method in METHODS.items()},
 }
 
 
 def register_backbone(name: str, takes: Input) -> Callable[[Build], Build]:
-    """Decorates a module class, built as `cls(height=..., **options)`.
+    """Decorates a network of your own, so that recipes and model files can name it.
 
-    Its input is floats in 0..1: (batch, 1, height, width) if it takes "energy", or
-    (batch, time, height, width) if it takes "frames". Its output is (batch, dimensions).
-    With a template of several channels, it is also given `channels=...`.
+    The class is built as `cls(height=..., **options)`, and also given `channels` if its template has several.
+    It returns (batch, dimensions), which is scaled to unit length. Or it returns (batch, parts, dimensions),
+    and walks are then compared as in OpenGait, by the mean of the parts' Euclidean distances.
+
+    Args:
+        name: Its key under a recipe's `model.networks`.
+        takes: "energy" for (batch, channels, height, width), or "frames" for (batch, time, height, width).
+            Both are floats in 0..1.
+
+    Raises:
+        GaitError: `takes` is neither.
     """
     if takes not in ("energy", "frames"):
         raise GaitError(f"a backbone takes 'energy' or 'frames', not {takes!r}.")
 
     def register(build: Build) -> Build:
-        _BACKBONES[name] = Backbone(build, takes)
+        _BACKBONES[name] = _network(build, takes, _kind_of_output)
         return build
+
+    return register
+
+
+def register_model(name: str) -> Callable[[Kind], Kind]:
+    """Decorates a new kind of model: a `Matcher` or an `Embedder`, built as `cls(config, **options)`.
+
+    Args:
+        name: Its key under a recipe's `model.networks`. If it learns nothing, `--model` takes it too.
+    """
+
+    def register(kind: Kind) -> Kind:
+        _BACKBONES[name] = Backbone(kind, kind, kind.learning == "nothing")
+        return kind
 
     return register
 
@@ -61,3 +133,42 @@ def find_backbone(name: str) -> Backbone:
             "with gaitembed.register_backbone, and on the command line name that file with --plugin."
         )
     return _BACKBONES[name]
+
+
+def ready_names() -> list[str]:
+    return [name for name, backbone in _BACKBONES.items() if backbone.ready]
+
+
+def build(config: ModelConfig, name: str = "unsaved model") -> Matcher:
+    """The model that a config describes, with new weights.
+
+    Raises:
+        GaitError: A backbone is unknown, refuses its options, or cannot be fused with the others.
+    """
+    models = [_make(branch, config) for branch in config.branches]
+    model = models[0] if len(models) == 1 else _fuse(models, config)
+    model.name = name
+    return model
+
+
+def _make(branch: Branch, config: ModelConfig) -> Matcher:
+    try:
+        return find_backbone(branch.backbone).make(config, **branch.options)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise GaitError(
+            f"{branch.backbone} cannot be built with the options {branch.options}: {error}. Correct them, or "
+            "have your own backbone take these arguments."
+        ) from error
+
+
+def _fuse(models: list[Matcher], config: ModelConfig) -> Fusion:
+    networks, takes = [], []
+    for branch, model in zip(config.branches, models, strict=True):
+        if not isinstance(model, Fusion):
+            raise GaitError(
+                f"{branch.backbone} cannot be fused, since only networks that give unit vectors can. "
+                "Give it a recipe of its own."
+            )
+        networks += list(model.networks)
+        takes += model.takes
+    return Fusion(config, networks, takes)

@@ -8,19 +8,19 @@ from torch import Tensor
 from torch.nn.functional import interpolate
 
 from gaitembed.models.attention import SpatialAttention
-from gaitembed.models.model import Model
+from gaitembed.models.matcher import Matcher
 
 _IMAGES_AT_ONCE = 32
 
 
-def attention_maps(model: Model, energies: Sequence[np.ndarray]) -> np.ndarray | None:
+def attention_maps(model: Matcher, energies: Sequence[np.ndarray]) -> np.ndarray | None:
     """uint8 energy images -> their weights, (images, height, width) in 0..1. The model is in eval mode.
 
     None if no GEI network has attention. Of several such layers the last is taken, which steers the pooling.
     """
     layers = [
         (network, layer)
-        for network, takes in zip(model.networks, model.takes, strict=True)
+        for network, takes in zip(getattr(model, "networks", ()), model.takes, strict=False)
         for layer in network.modules()
         if takes == "energy" and isinstance(layer, SpatialAttention)
     ]

@@ -71,7 +71,7 @@ def test_its_recipe_fits_it_and_the_file_restores_it(name, tmp_path):
         tmp_path / "run",
         ["data.protocol=all", "preprocessing.alignment=robust"],
     )
-    restored = gaitembed.load(run.model).networks[0].method
+    restored = gaitembed.load(run.model).method
     expected = distances(ready(name), crowd()[:8:4], crowd()[2::4], "030")
     assert distances(restored, crowd()[:8:4], crowd()[2::4], "030") == pytest.approx(expected, abs=1e-3)
 
@@ -79,7 +79,7 @@ def test_its_recipe_fits_it_and_the_file_restores_it(name, tmp_path):
 def test_the_templates_need_no_extra_and_the_rest_say_which(monkeypatch):
     for module in ("sklearn.utils.extmath", "sklearn.mixture", "scipy.linalg", "hmmlearn.hmm"):
         monkeypatch.setitem(sys.modules, module, None)
-    for name in ("gei", "geni", "gfi", "cgi"):
+    for name in ("geni", "gfi", "cgi"):
         assert METHODS[name]().describe(crowd()[0]).any()
     with pytest.raises(GaitError, match="`baselines` extra"):
         ready("lda")

@@ -38,7 +38,7 @@ def described(method, clips):
 def test_pca_agrees_with_scikit_learn():
     clips = two_views(20, 1, 0.3)
     ours = described(fitted("pca", clips, components=5), clips)
-    theirs = PCA(5, svd_solver="full").fit_transform(described(METHODS["gei"](), clips))
+    theirs = PCA(5, svd_solver="full").fit_transform(np.array([each.energy.ravel() / 255 for each in clips]))
     assert abs(ours) == pytest.approx(abs(theirs), abs=0.01)
 
 

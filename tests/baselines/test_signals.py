@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from baselines.figures import clip, energy_clip, walker
 
-from gaitembed.baselines import METHODS, template_of
+from gaitembed.baselines import template_of
 from gaitembed.baselines.contours import centred, contours_of
 from gaitembed.baselines.cycles import cycle_distances, gait_period, gait_phase, mean_cycle, whole_cycles
 
@@ -52,7 +52,7 @@ def test_a_severed_head_stays_in_the_contour():
 
 def test_gei_is_the_energy_image():
     walk = clip(walker(length=30))
-    assert np.array_equal(METHODS["gei"]().describe(walk), walk.energy.ravel().astype(np.float32) / 255)
+    assert np.array_equal(template_of("gei", walk)[0], walk.energy)
 
 
 def test_geni_is_the_entropy_in_bits():

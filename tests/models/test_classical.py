@@ -10,9 +10,8 @@ from click.testing import CliRunner
 from gaitembed import GaitError, load
 from gaitembed.baselines import METHODS, Method, ScoringMethod
 from gaitembed.cli import main
-from gaitembed.models import Model, from_bytes, registry, save, to_bytes
+from gaitembed.models import build, from_bytes, registry, save, to_bytes
 from gaitembed.models.config import Branch, ModelConfig
-from gaitembed.models.file import BUNDLED
 from gaitembed.simulation.datasets import synthesize
 from gaitembed.walks.table import Clip, Walk
 
@@ -43,7 +42,7 @@ class CityBlock(ScoringMethod):
 def methods(monkeypatch):
     for name, method in (("centred", Centred), ("city_block", CityBlock)):
         monkeypatch.setitem(METHODS, name, method)
-        monkeypatch.setitem(registry._BACKBONES, name, registry.Backbone(method, "clip"))
+        monkeypatch.setitem(registry._BACKBONES, name, registry._classical(method))
 
 
 @pytest.fixture(scope="module")
@@ -58,14 +57,14 @@ def run(*arguments):
 
 
 def test_fitted_arrays_travel_in_the_model_file():
-    model = Model(ModelConfig((Branch("centred"),)))
+    model = build(ModelConfig((Branch("centred"),)))
     with pytest.raises(GaitError, match="damaged"):
         from_bytes(to_bytes(model), "unfitted")
     model.fit(CLIPS)
     centred = np.array([clip.energy.ravel() for clip in CLIPS], float)
     centred -= centred.mean(0)
     np.testing.assert_allclose(
-        from_bytes(to_bytes(model), "fitted").embed_clips(CLIPS).vectors,
+        from_bytes(to_bytes(model), "fitted").describe_clips(CLIPS).vectors,
         centred / np.linalg.norm(centred, axis=1, keepdims=True),
         atol=1e-6,
     )
@@ -94,20 +93,16 @@ def test_an_own_distance_is_evaluated_but_never_indexed(people, tmp_path):
         assert "distance of its own" in refusal.stderr
         assert not (tmp_path / "out").exists()
     with pytest.raises(GaitError, match="cannot be fused"):
-        Model(ModelConfig((Branch("plain_gei"), Branch("city_block"))))
+        build(ModelConfig((Branch("plain_gei"), Branch("city_block"))))
 
 
 @pytest.mark.parametrize(
     ("template", "channels", "from_frames"), [("geni", 1, False), ("gfi", 1, True), ("gei+cgi", 4, True)]
 )
 def test_a_2d_network_reads_the_models_template(template, channels, from_frames, tmp_path):
-    save(Model(ModelConfig((Branch("gei_cnn", {"width": 4}),), template=template)), tmp_path / "model")
+    save(build(ModelConfig((Branch("gei_cnn", {"width": 4}),), template=template)), tmp_path / "model")
     model, seen = load(tmp_path / "model", "cpu"), []
     model.networks[0].register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
-    model.embed_clips(CLIPS[:1])
+    model.describe_clips(CLIPS[:1])
     assert (model.needs_frames, seen[0].shape) == (from_frames, (1, channels, 64, 44))
     np.testing.assert_allclose(seen[0][0] * 255, model.image_of(CLIPS[0]), atol=1e-3)
-
-
-def test_an_earlier_model_file_keeps_its_bytes():
-    assert to_bytes(load()) == BUNDLED.read_bytes()

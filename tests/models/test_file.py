@@ -10,13 +10,13 @@ import torch
 from safetensors import safe_open
 
 from gaitembed import GaitError, load, register_backbone
-from gaitembed.models import Model, registry, save
-from gaitembed.models.config import Branch, ModelConfig
+from gaitembed.models import build, registry, save
+from gaitembed.models.config import Branch, ModelConfig, checksum
 
 
 @pytest.fixture
 def file(tmp_path):
-    save(Model(ModelConfig((Branch("gei_cnn", {"width": 8}),))), tmp_path / "model.safetensors")
+    save(build(ModelConfig((Branch("gei_cnn", {"width": 8}),))), tmp_path / "model.safetensors")
     return tmp_path / "model.safetensors"
 
 
@@ -26,6 +26,7 @@ def rewrite(file, change):
     description = json.loads(text)
     change(description)
     tensors = safetensors.torch.load(file.read_bytes())
+    description["sha256"] = checksum(description["config"], tensors)
     file.write_bytes(safetensors.torch.save(tensors, {key: json.dumps(description)}))
 
 
@@ -80,7 +81,7 @@ def test_a_users_backbone_opens_once_it_is_registered(tmp_path, monkeypatch):
     def linear(height, size):
         return torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(height * 44, size))
 
-    model = Model(ModelConfig((Branch("linear", {"size": 7}),)))
+    model = build(ModelConfig((Branch("linear", {"size": 7}),)))
     save(model, tmp_path / "mine")
     frames = torch.rand(2, 8, 64, 44)
     assert torch.equal(load(tmp_path / "mine", "cpu")(frames), model(frames))
@@ -88,7 +89,7 @@ def test_a_users_backbone_opens_once_it_is_registered(tmp_path, monkeypatch):
 
 def test_half_precision_halves_the_file_and_keeps_the_vectors(tmp_path):
     torch.manual_seed(0)
-    model = Model(ModelConfig((Branch("gei_cnn", {"width": 8}),), half=True)).eval()
+    model = build(ModelConfig((Branch("gei_cnn", {"width": 8}),), half=True)).eval()
     save(model, tmp_path / "half")
     assert (tmp_path / "half").stat().st_size < 0.6 * sum(p.nbytes for p in model.parameters())
     frames = torch.rand(2, 8, 64, 44)

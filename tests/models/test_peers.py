@@ -6,7 +6,7 @@ import torch
 from torch import nn
 from torch.nn.functional import conv2d, conv3d, local_response_norm
 
-from gaitembed.models import Model, from_bytes, to_bytes
+from gaitembed.models import build, from_bytes, to_bytes
 from gaitembed.models.config import Branch, ModelConfig
 from gaitembed.models.peers import DeepGaitV2, GaitBase, GEINet, SlicePair, pair_network
 from gaitembed.models.peers.layers import ResponseNorm
@@ -23,6 +23,11 @@ def seeded():
 
 class SquarePair(EarlyPair):
     aspect = 1
+
+
+def noise(lengths):
+    random = np.random.default_rng(0)
+    return [Clip.from_frames(Walk(""), random.integers(0, 256, (n, 64, 44), np.uint8)) for n in lengths]
 
 
 def parameters(module):
@@ -58,16 +63,24 @@ def test_gaitbase_pools_frames_then_strips(height):
 
 
 def test_gaitbase_averages_its_parts_distances():
-    probe, mate = torch.zeros(2, 16, 256)
-    mate[0, :2], mate[1, 0] = torch.tensor([3.0, 4.0]), 11
-    assert GaitBase(64, width=2).distances([probe], [mate, probe]).tolist() == [[1, 0]]
+    model, clips = build(ModelConfig((Branch("gaitbase", {"width": 2}),))).eval(), noise([4, 7, 4])
+    parts = torch.cat([model.networks[0](torch.from_numpy(clip.frames)[None] / 255) for clip in clips])
+    _, vectors = model.describe(clips)
+    np.testing.assert_allclose(np.linalg.norm(vectors, axis=1), 1, atol=1e-5)
+    expected = (parts[:1] - parts[1:]).norm(dim=2).mean(1)
+    np.testing.assert_allclose(model.distance(vectors[:1], vectors[1:])[0], expected, rtol=1e-3)
 
 
 def test_a_pseudo_3d_block_convolves_each_walk_over_time():
     block, features = DeepGaitV2(64, width=2).eval().trunk[3], torch.rand(2 * 5, 2, 8, 6)
     spatial = block.first(features).relu().unflatten(0, (2, 5)).transpose(1, 2)
     temporal = conv3d(spatial, block.temporal[0].weight[..., None], padding=(1, 0, 0))
-    both = (spatial + nn.BatchNorm3d(4).eval()(temporal)).relu().transpose(1, 2).flatten(0, 1)
+    both = (
+        (spatial + block.temporal[1](temporal.flatten(3)).view_as(temporal))
+        .relu()
+        .transpose(1, 2)
+        .flatten(0, 1)
+    )
     torch.testing.assert_close(block(features, 2), (block.second(both) + block.shortcut(features)).relu())
 
 
@@ -79,7 +92,7 @@ def test_stored_halves_add_up_to_a_filter_over_the_pair():
     logits = network.classify(
         conv2d(pair, torch.cat([first.weight, second.weight], 1), first.bias).flatten(1)
     )
-    probe, mate = map(network.describe, images)
+    probe, mate = network(images).split(1)
     expected = -logits.log_softmax(1)[0, 1].item()
     assert network.distances([probe], [mate]).item() == pytest.approx(expected, abs=1e-4)
 
@@ -95,7 +108,7 @@ def test_the_3d_pair_network_convolves_over_time_and_averages_slices():
 
     probe, mate = network(frames[None, 2:11]), network(torch.stack([frames[:9], frames[9:18], frames[13:]]))
     expected = -network.compare(probe, mate).mean(0).log_softmax(0)[1].item()
-    actual = network.distances([probe], [probe, network.describe(frames)])[0, 1]
+    actual = network.distances([probe], [probe, network(network.slices(frames))])[0, 1]
     assert actual.item() == pytest.approx(expected, abs=1e-4)
 
 
@@ -110,12 +123,11 @@ def test_the_3d_pair_network_convolves_over_time_and_averages_slices():
     ],
 )
 def test_distances_survive_the_file_and_depend_on_no_other_walk(branch, template):
-    random = np.random.default_rng(0)
-    clips = [Clip.from_frames(Walk(""), random.integers(0, 256, (n, 64, 44), np.uint8)) for n in (5, 12, 20)]
-    model = Model(ModelConfig((branch,), template=template))
+    clips = noise([5, 12, 20])
+    model = build(ModelConfig((branch,), template=template))
     _, features = model.describe(clips)
     together = model.distance(features[:2], features[1:], "", "")
     opened = from_bytes(to_bytes(model), "peer", "cpu")
-    alone = opened.distance(*(opened.describe([clip])[1] for clip in clips[::2]), "", "")
+    alone = opened.distance(*(opened.describe([clip]).features for clip in clips[::2]), "", "")
     assert alone[0, 0] == pytest.approx(together[0, 1], rel=1e-3)
     assert len(np.unique(together)) == 4

@@ -1,63 +1,47 @@
 """GaitBase (Fan et al. 2023), and DeepGaitV2-P3D, which adds depth and convolutions over time."""
 
-from collections.abc import Sequence
-
 import torch
 from torch import Tensor, nn
 
 from gaitembed.models.backbones import Residual, convolution
-from gaitembed.models.peers.layers import channels_last
-from gaitembed.models.peers.peer import Peer
+from gaitembed.models.peers.layers import channels_last, max_over_time, part_weights, start_by_xavier, strips
 
-_PARTS, _DIMENSIONS = 16, 256
+PARTS = 16
 _STRIDES = (1, 2, 2, 1)
-_MOST_FRAMES = 720
 
 
-class GaitBase(Peer):
-    """Frames in any order, (batch, time, height, width) -> (batch, 16 parts, 256).
+class GaitBase(nn.Module):
+    """Frames in any order, (batch, time, height, width) -> (batch, 16 parts, dimensions)."""
 
-    The distance is the mean over the parts of their Euclidean distances.
-    """
-
-    def __init__(self, height: int, width: int = 64) -> None:
+    def __init__(self, height: int, width: int = 64, dimensions: int = 256) -> None:
         super().__init__()
         self.trunk = nn.Sequential(convolution(1, width), nn.ReLU(inplace=True))
         inputs = width
         for stage, stride in enumerate(_STRIDES):
             self.trunk.extend(self._stage(stage, inputs, width << stage, stride))
             inputs = width << stage
-        self.project = nn.Parameter(nn.init.xavier_uniform_(torch.empty(_PARTS, inputs, _DIMENSIONS)))
+        self.project = part_weights(PARTS, inputs, dimensions)
+        start_by_xavier(self)
 
     def _stage(self, stage: int, inputs: int, outputs: int, stride: int) -> list[nn.Module]:
         return [Residual(inputs, outputs, stride)]
 
     def forward(self, frames: Tensor) -> Tensor:
-        batch = len(frames)
+        batch = frames.shape[0]
         features = channels_last(frames.flatten(0, 1)[:, None])
         for layer in self.trunk:
             features = layer(features, batch) if isinstance(layer, _Pseudo3D) else layer(features)
-        # `max` keeps indices for the backward pass, where `amax` would compare the whole map again.
-        pooled = features.movedim(1, -1).unflatten(0, (batch, -1)).max(1).values
-        strips = pooled.reshape(batch, _PARTS, -1, pooled.shape[-1])
-        return torch.einsum("bpc,pcd->bpd", strips.mean(2) + strips.amax(2), self.project)
-
-    def describe(self, walk: Tensor) -> Tensor:
-        return super().describe(walk[:_MOST_FRAMES])
-
-    def distances(self, probes: Sequence[Tensor], gallery: Sequence[Tensor]) -> Tensor:
-        parts = zip(torch.stack(list(probes), 1), torch.stack(list(gallery), 1), strict=True)
-        return torch.stack([torch.cdist(*part) for part in parts]).mean(0)
+        return torch.einsum("bpc,pcd->bpd", strips(max_over_time(features, batch), PARTS), self.project)
 
 
 class DeepGaitV2(GaitBase):
     """The same from ordered frames. `depth` is the blocks in each middle stage: 1, or 4 for 1-4-4-1."""
 
-    def __init__(self, height: int, width: int = 64, depth: int = 1) -> None:
+    def __init__(self, height: int, width: int = 64, depth: int = 1, dimensions: int = 256) -> None:
         if depth < 1:
             raise ValueError("depth must be at least 1")
         self.depths = (1, depth, depth, 1)
-        super().__init__(height, width)
+        super().__init__(height, width, dimensions)
 
     def _stage(self, stage: int, inputs: int, outputs: int, stride: int) -> list[nn.Module]:
         block = _Pseudo3D if stage else Residual

@@ -1,15 +1,11 @@
 """GEINet (Shiraga et al. 2016), which is also the trunk of Takemura's 2in and 3in networks."""
 
-from collections.abc import Sequence
-
-import torch
 from torch import Tensor, nn
 
 from gaitembed.models.peers.layers import Centre, ResponseNorm, channels_last, initialise, output_size
-from gaitembed.models.peers.peer import Peer
 
 
-class GEINet(Peer):
+class GEINet(nn.Module):
     """(batch, channels, height, width) -> (batch, 1024), compared by Euclidean distance."""
 
     def __init__(self, height: int, channels: int = 1, dropout: float = 0.5) -> None:
@@ -26,6 +22,3 @@ class GEINet(Peer):
 
     def forward(self, energy: Tensor) -> Tensor:
         return self.project(self.trunk(channels_last(self.centre(energy))))
-
-    def distances(self, probes: Sequence[Tensor], gallery: Sequence[Tensor]) -> Tensor:
-        return torch.cdist(torch.stack(list(probes)), torch.stack(list(gallery)))

@@ -1,4 +1,4 @@
-"""What the networks of 2016 and 2017 share."""
+"""Layers that several published networks share."""
 
 import math
 
@@ -51,3 +51,30 @@ def initialise(network: nn.Module) -> None:
 @torch.no_grad()
 def output_size(network: nn.Module, *shape: int) -> int:
     return network(torch.zeros(1, *shape)).numel()
+
+
+def start_by_xavier(network: nn.Module) -> None:
+    """The first weights of GaitSet and of OpenGait's networks."""
+    for layer in network.modules():
+        if isinstance(layer, nn.Conv2d):
+            nn.init.xavier_uniform_(layer.weight)
+        elif isinstance(layer, nn.BatchNorm2d):
+            nn.init.normal_(layer.weight, 1, 0.02)
+
+
+def part_weights(parts: int, inputs: int, outputs: int) -> nn.Parameter:
+    """A separate linear map for each part."""
+    return nn.Parameter(nn.init.xavier_uniform_(torch.empty(parts, inputs, outputs)))
+
+
+def max_over_time(features: Tensor, batch: int) -> Tensor:
+    """(batch * time, channels, height, width) -> (batch, channels, height, width), with channels last."""
+    steps = features.movedim(1, -1).unflatten(0, (batch, -1))
+    # `max` keeps indices for the backward pass, where `amax` would compare the whole map again.
+    return (steps.max(1).values if steps.requires_grad else steps.amax(1)).movedim(-1, 1)
+
+
+def strips(features: Tensor, count: int) -> Tensor:
+    """(batch, channels, height, width) -> (batch, count, channels): each strip's mean plus maximum."""
+    pixels = features.movedim(1, -1).flatten(1, 2).unflatten(1, (count, -1))
+    return pixels.mean(2) + pixels.amax(2)

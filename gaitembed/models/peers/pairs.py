@@ -4,7 +4,7 @@ They have three convolution stages, and differ in where the two walks meet. All 
 computed once for each walk, and is what the network gives and stores.
 """
 
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 import torch
@@ -12,13 +12,12 @@ from torch import Tensor, nn
 from torch.nn.functional import softplus
 
 from gaitembed.models.peers.layers import Centre, ResponseNorm, channels_last, initialise, output_size
-from gaitembed.models.peers.peer import Peer
 
 _WALKS_AT_ONCE = {"cpu": 32, "cuda": 1024}
 _SLICE = 9
 
 
-class PairNet(Peer):
+class PairNet(nn.Module, ABC):
     aspect = 11 / 16
     """An image's width over its height."""
 
@@ -32,9 +31,9 @@ class PairNet(Peer):
     def compare(self, probes: Tensor, gallery: Tensor) -> Tensor:
         """Outputs, row against row or one probe against all -> (pairs, 2): logits of different and same."""
 
-    def describe(self, walk: Tensor) -> Tensor:
-        """(slices, ...). A template is one slice."""
-        return self(walk[None])
+    def slices(self, walk: Tensor) -> Tensor:
+        """One walk as a batch of inputs. A template is one slice."""
+        return walk[None]
 
     def distances(self, probes: Sequence[Tensor], gallery: Sequence[Tensor]) -> Tensor:
         """Minus the log probability of being the same person, from the mean logits of all pairs of slices."""
@@ -128,10 +127,10 @@ class SlicePair(LatePair):
             raise RuntimeError(f"it reads {_SLICE} frames at a time, so set model.window to {_SLICE}")
         return super().forward(frames)
 
-    def describe(self, walk: Tensor) -> Tensor:
+    def slices(self, walk: Tensor) -> Tensor:
         """The walk cut into slices. The last may overlap, and too short a walk is looped."""
         starts = torch.arange(0, len(walk), _SLICE).clamp(max=max(len(walk) - _SLICE, 0))
-        return self(walk[(starts[:, None] + torch.arange(_SLICE)) % len(walk)])
+        return walk[(starts[:, None] + torch.arange(_SLICE)) % len(walk)]
 
 
 def pair_network(height: int, meet: str = "bottom", stride: int = 1, channels: int = 1) -> PairNet:

@@ -1,0 +1,293 @@
+"""What every model is: a `Matcher`, or the kind of it that gives one vector, an `Embedder`."""
+
+import copy
+import os
+from abc import ABCMeta, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain
+from typing import Any, Literal, Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from gaitembed.baselines.method import euclidean, unit
+from gaitembed.data.reader import clips_of, read_clips
+from gaitembed.errors import GaitError
+from gaitembed.models.config import ModelConfig, checksum
+from gaitembed.walks.preprocessing import Preprocessing
+from gaitembed.walks.table import Clip, Embedding, Table, Walk
+
+Features = np.ndarray | Sequence[np.ndarray]
+"""An entry for each walk."""
+Distance = Callable[[Features, Features, str, str], np.ndarray]
+"""The probes' features, the gallery's, and their two views -> (probes, gallery)."""
+ToGallery = Callable[[Features, str], np.ndarray]
+"""The probes' features and their view -> (probes, gallery)."""
+
+# Few enough that reading, which runs ahead on other cores, overlaps with the model's work.
+_FRAMES_AT_ONCE = {"cpu": 2_048, "cuda": 65_536}
+_FRAMES_FOR_A_GEI = 8
+
+
+@dataclass(frozen=True)
+class Described:
+    """Walks and their features, row for row. It unpacks as `walks, features`."""
+
+    walks: list[Walk]
+    features: Features
+    fingerprints: list[str]
+    """Of each walk's content."""
+    partial: list[bool]
+    """Whether each was described from a GEI alone, by a model that also reads frames."""
+    model: "Matcher"
+    """What described them, with the preprocessing that it used."""
+
+    @property
+    def vectors(self) -> np.ndarray:
+        """An `Embedder`'s features: (walks, dimensions) float32, unit length."""
+        return np.asarray(self.features)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.walks, self.features))
+
+
+class _Meta(ABCMeta):  # TEMPORARY
+    def __call__(cls, *arguments: Any, **options: Any) -> Any:
+        if len(arguments) == 2 and isinstance(arguments[1], str):
+            from gaitembed.models.registry import build
+
+            return build(*arguments)
+        return super().__call__(*arguments, **options)
+
+
+class _Distance:  # TEMPORARY: false for the Euclidean one, until the callers ask `euclidean`
+    def __init__(self, model: "Matcher") -> None:
+        self.model = model
+
+    def __bool__(self) -> bool:
+        return not self.model.euclidean
+
+    def __call__(
+        self, probes: Features, gallery: Features, probe_view: str = "", gallery_view: str = ""
+    ) -> np.ndarray:
+        return self.model.distances_to(gallery, gallery_view)(probes, probe_view)
+
+
+class Matcher(nn.Module, metaclass=_Meta):
+    """Describes each walk by features, and measures how far apart two descriptions are.
+
+    A new kind of model implements `features` and `distances_to`, and is named by `register_model`.
+    Its parameters and buffers travel in the model file. Several threads may share one model.
+    """
+
+    learning: Literal["nothing", "fit", "steps"] = "nothing"
+    """What `train` does with it: nothing, one call of `fit`, or steps of gradient descent."""
+    needs_frames = True
+    """Its clips are read with their frames, and not as a GEI alone."""
+    euclidean = False
+    """Its features are unit vectors, and its distance is the Euclidean one between them."""
+    settings: frozenset[str] = frozenset()
+    """Which of the config's window, windowed_energy, mirror, half and template have an effect on it."""
+
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        self.config = config
+        self.name = "unsaved model"
+        self.file_digest = ""
+        """The start of the SHA-256 of the file that it was read from."""
+        self.register_buffer("_place", torch.empty(0), persistent=False)
+
+    @abstractmethod
+    def features(self, clips: Sequence[Clip]) -> Features:
+        """An array for each clip, which does not depend on the other clips."""
+
+    @abstractmethod
+    def distances_to(self, gallery: Features, view: str = "") -> ToGallery:
+        """Prepares a gallery's features once, and returns a function that measures probes against it."""
+
+    def fit(self, clips: Iterable[Clip]) -> None:
+        """Learns from labelled walks in one pass, if `learning` is "fit"."""
+        raise GaitError(f"{self.name} is not fitted in one pass. Train it with `gaitembed train`.")
+
+    @property
+    def preprocessing(self) -> Preprocessing:
+        return self.config.preprocessing
+
+    @property
+    def device(self) -> torch.device:
+        return self.get_buffer("_place").device
+
+    @property
+    def identity(self) -> str:
+        """The same for two models only if they give the same features.
+
+        It follows from the weights and the settings, and not from the calibration or the record of training.
+        """
+        return checksum(self.config.essentials(), self.stored_tensors(self.config.half))[:16]
+
+    def stored_tensors(self, half: bool) -> dict[str, Tensor]:
+        """Its weights as a model file holds them."""
+        return {
+            name: (tensor.half() if half and tensor.ndim > 1 else tensor).cpu().contiguous()
+            for name, tensor in self.state_dict().items()
+        }
+
+    def adapted(self, preprocessing: Preprocessing) -> Self:
+        """A model that learns nothing takes any preprocessing. Any other keeps its own, and is returned."""
+        if self.learning != "nothing" or preprocessing == self.preprocessing:
+            return self
+        adapted = copy.copy(self)
+        vars(adapted).pop("dimensions", None)
+        adapted.config = replace(self.config, preprocessing=preprocessing)
+        return adapted
+
+    def as_embedder(self) -> "Embedder":
+        """Itself, if it has one vector for each walk. Otherwise raises `GaitError`."""
+        raise GaitError(
+            f"{self.name} compares walks by a distance of its own, so it has no vectors to embed, index "
+            "or search. Score it with `gaitembed eval`, or use another model."
+        )
+
+    def describe(self, source: Any, **reading: Any) -> Described:
+        """Reads a source, and describes each usable walk.
+
+        Args:
+            source: Whatever `gaitembed.open` takes, or clips that are aligned already.
+            **reading: The reader's options, such as `segmenter`.
+
+        Returns:
+            The walks, and for each the features that `distance` compares.
+
+        Raises:
+            GaitError: The source cannot be read, or holds vectors that this model did not make.
+        """
+        model, clips = self._read(source, reading)
+        return model.describe_clips(clips)
+
+    def describe_clips(self, clips: Iterable[Clip | Embedding]) -> Described:
+        """Describes what the reader yields, a few walks at a time. A walk given as a vector keeps it."""
+        walks, fingerprints, partial, features = [], [], [], []
+        for group in self._groups(clips):
+            unread = [clip for clip in group if isinstance(clip, Clip)]
+            made = iter(self._checked_features(unread) if unread else [])
+            for clip in group:
+                walks.append(clip.walk)
+                fingerprints.append(clip.fingerprint)
+                partial.append(self.lacks_frames(clip) if isinstance(clip, Clip) else clip.partial)
+                features.append(next(made) if isinstance(clip, Clip) else self.as_embedder().accept(clip))
+        if not walks:
+            raise GaitError("there is no usable walk. Give a source that holds one.")
+        return Described(walks, features, fingerprints, partial, self)
+
+    @property
+    def distance(self) -> _Distance:
+        """Features from `describe` -> distances (probes, gallery). Few methods need to know the views."""
+        return _Distance(self)
+
+    def lacks_frames(self, clip: Clip) -> bool:
+        """Is this a GEI alone, for a model that also reads frames?
+
+        Its vector ranks whole vectors properly, but its distances are on another scale.
+        """
+        return self.needs_frames and clip.frames is None
+
+    def embed(self, source: Any, **reading: Any) -> np.ndarray:
+        """One unit vector for each usable walk, as (walks, dimensions) float32.
+
+        It takes what `describe` takes, and also raises `GaitError` if this is no `Embedder`.
+
+        Example:
+            >>> gaitembed.load().embed(["people/003/view090-01", masks]).shape
+            (2, 512)
+        """
+        return self.embed_table(source, **reading).vectors
+
+    def embed_table(self, source: Any, **reading: Any) -> Described:
+        """As `embed`, with the walk that each vector belongs to."""
+        return self.as_embedder().describe(source, **reading)
+
+    def _checked_features(self, clips: Sequence[Clip]) -> Features:
+        return self.features(clips)
+
+    def _read(self, source: Any, reading: dict[str, Any]) -> tuple[Self, Iterable[Any]]:
+        """The model with the preprocessing that suits the source, and the source's clips."""
+        if isinstance(source, Table):
+            return self, read_clips(source, self.preprocessing, self.needs_frames)
+        if isinstance(source, str | os.PathLike) or (isinstance(source, np.ndarray) and source.ndim < 4):
+            source = [source]
+        return self, chain.from_iterable(
+            [item] if isinstance(item, Clip) else clips_of(item, self.preprocessing, self.needs_frames)
+            for item in source
+        )
+
+    def _groups(self, clips: Iterable[Any]) -> Iterator[list[Any]]:
+        group, held, most = [], 0, _FRAMES_AT_ONCE[self.device.type]
+        for clip in clips:
+            group.append(clip)
+            frames = getattr(clip, "frames", None)
+            held += _FRAMES_FOR_A_GEI if frames is None else len(frames)
+            if held >= most:
+                yield group
+                group, held = [], 0
+        if group:
+            yield group
+
+    # TEMPORARY, until the callers have moved
+    takes: Sequence[str] = ()
+
+    @property
+    def is_classical(self) -> bool:
+        return self.learning != "steps" and not self.takes
+
+    def require_vectors(self) -> None:
+        self.as_embedder()
+
+    def is_partial(self, clip: Clip) -> bool:
+        return self.lacks_frames(clip)
+
+    def embed_clips(self, clips: Iterable[Clip | Embedding]) -> Described:
+        return self.as_embedder().describe_clips(clips)
+
+
+class Embedder(Matcher):
+    """A `Matcher` whose features are one unit vector for each walk, which is what a gallery indexes.
+
+    A new kind implements `features` alone, as (clips, dimensions). The rows are then scaled to unit length.
+    """
+
+    euclidean = True
+
+    def distances_to(self, gallery: Features, view: str = "") -> ToGallery:
+        vectors = np.asarray(gallery)
+        return lambda probes, view="": euclidean(np.asarray(probes), vectors)
+
+    def as_embedder(self) -> Self:
+        return self
+
+    def describe_clips(self, clips: Iterable[Clip | Embedding]) -> Described:
+        described = super().describe_clips(clips)
+        return replace(described, features=np.stack(list(described.features)))
+
+    @cached_property
+    def dimensions(self) -> int:
+        """The length of its vectors."""
+        noise = np.random.default_rng(0).integers(0, 256, (8, *self.preprocessing.shape), np.uint8)
+        return len(self.features([Clip.from_frames(Walk(""), noise)])[0])
+
+    def accept(self, embedding: Embedding) -> np.ndarray:
+        """A given vector. The reader has checked the identity, but a bare array states none."""
+        if not embedding.model and len(embedding.vector) != self.dimensions:
+            raise GaitError(
+                f"these vectors have {len(embedding.vector):,} numbers and those of {self.name} have "
+                f"{self.dimensions:,}, so another model made them. Embed the walks with this model."
+            )
+        return embedding.vector
+
+    def _checked_features(self, clips: Sequence[Clip]) -> Features:
+        vectors = np.asarray(self.features(clips), np.float32)
+        if not np.isfinite(vectors).all():
+            raise GaitError(f"{self.name} gives values that are not finite: its weights are damaged.")
+        return unit(vectors)
