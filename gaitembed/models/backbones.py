@@ -21,10 +21,17 @@ class Residual(nn.Module):
         self.first = convolution(inputs, outputs, stride=stride)
         self.second = convolution(outputs, outputs)
         same = inputs == outputs and stride == 1
-        self.shortcut = nn.Identity() if same else convolution(inputs, outputs, 1, stride)
+        self.shortcut = nn.Identity() if same else convolution(inputs, outputs, 1)
+        self.stride = stride
 
     def forward(self, features: Tensor) -> Tensor:
-        return (self.second(self.first(features).relu_()) + self.shortcut(features)).relu_()
+        return self._finish(self.first(features).relu_(), features)
+
+    def _finish(self, hidden: Tensor, features: Tensor) -> Tensor:
+        # Not the shortcut's own stride: on a CPU, torch 2.13 can crash in the backward pass of a narrow one.
+        if self.stride > 1:
+            features = features[:, :, :: self.stride, :: self.stride]
+        return self.second(hidden).add_(self.shortcut(features)).relu_()
 
 
 def stem(inputs: int, width: int, height: int) -> nn.Sequential:

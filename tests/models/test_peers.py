@@ -81,7 +81,8 @@ def test_a_pseudo_3d_block_convolves_each_walk_over_time():
         .transpose(1, 2)
         .flatten(0, 1)
     )
-    torch.testing.assert_close(block(features, 2), (block.second(both) + block.shortcut(features)).relu())
+    shortcut = block.shortcut[1](conv2d(features, block.shortcut[0].weight, stride=2))
+    torch.testing.assert_close(block(features, 2), (block.second(both) + shortcut).relu())
 
 
 def test_stored_halves_add_up_to_a_filter_over_the_pair():

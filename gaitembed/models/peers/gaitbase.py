@@ -62,4 +62,4 @@ class _Pseudo3D(Residual):
         # As (batch, channels, time, pixels), without a copy, the 3 x 1 x 1 convolution is a 2D one.
         by_time = spatial.flatten(1, 2).unflatten(0, (batch, -1)).movedim(-1, 1)
         both = (spatial + self.temporal(by_time).movedim(1, -1).reshape(spatial.shape)).relu_()
-        return (self.second(both.movedim(-1, 1)) + self.shortcut(features)).relu_()
+        return self._finish(both.movedim(-1, 1), features)

@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch import nn
 
-from gaitembed.models import Model, load, registry
+from gaitembed.models import build, load, registry
 from gaitembed.models.attention import SpatialAttention
 from gaitembed.models.config import Branch, ModelConfig
 from gaitembed.models.saliency import attention_maps
@@ -23,8 +23,8 @@ class Coarse(nn.Module):
 
 @pytest.mark.parametrize("size", [(8, 6), (16, 11), (64, 44)])
 def test_a_map_of_any_size_is_stretched_over_its_image(size, monkeypatch):
-    monkeypatch.setitem(registry._BACKBONES, "coarse", registry.Backbone(Coarse, "energy"))
-    model = Model(ModelConfig((Branch("3d_cnn", {"width": 4}), Branch("coarse", {"size": size})))).eval()
+    monkeypatch.setitem(registry._BACKBONES, "coarse", registry._network(Coarse, "energy"))
+    model = build(ModelConfig((Branch("3d_cnn", {"width": 4}), Branch("coarse", {"size": size})))).eval()
     weights = model.networks[1](torch.tensor(np.stack(IMAGES))[:, None] / 255).detach().numpy()
     expected = [cv2.resize(each.reshape(size), (44, 64)) for each in weights]
     np.testing.assert_allclose(attention_maps(model, IMAGES), expected, atol=1e-5)
