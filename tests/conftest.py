@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+# A CPU with bfloat16 would otherwise embed in it, and the tests compare vectors closely.
+os.environ["GAITEMBED_PRECISION"] = "float32"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
 
