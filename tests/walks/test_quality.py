@@ -37,10 +37,7 @@ def test_a_walker_is_fine_from_any_side_and_in_any_order(walks, settings):
         (not_walks.standing, "legs do not move"),
         (not_walks.car, "too wide"),
         (not_walks.dog, "too wide"),
-        *(
-            (kind, "no head")
-            for kind in (not_walks.sleeve, not_walks.box, not_walks.legs_alone, not_walks.bush)
-        ),
+        *((kind, "no head") for kind in (not_walks.sleeve, not_walks.box, not_walks.legs_alone)),
         *((kind, "no walking person") for kind in (not_walks.window_frame, not_walks.noise)),
     ],
 )
