@@ -129,7 +129,7 @@ def test_the_python_names_of_the_docs():
     assert scored.to_dict()["eer"]["same_view"] == pytest.approx(again.to_dict()["eer"]["same_view"])
 
     evaluation = gaitembed.evaluate(model, table, diagnose=True)
-    assert evaluation.diagnoses[""].cmc["same_view"][-1] == 100
+    assert max(evaluation.diagnoses[""].cmc["same_view"].values()) == 100
     write_evaluation_report("evaluation.html", evaluation)
     with gaitembed.Gallery("office.gallery") as gallery:
         queries = gallery.embed("visitor.store", keep_energy=True)
