@@ -1,10 +1,13 @@
 """`train`: from a recipe to a finished run."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import hashlib
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
+from itertools import chain
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from gaitembed.console import note, track
@@ -13,8 +16,9 @@ from gaitembed.errors import GaitError
 from gaitembed.evaluation import Protocol, protocol_for
 from gaitembed.files import atomic_write
 from gaitembed.hardware import pick_device
-from gaitembed.models import Model, file, save
+from gaitembed.models import Fusion, Matcher, NetworkMatcher, build, save
 from gaitembed.models.config import People
+from gaitembed.models.file import model_path
 from gaitembed.training.loop import Job, fit
 from gaitembed.training.monitor import Callback, require_tensorboard
 from gaitembed.training.processes import from_first, joined, leads, process_count
@@ -22,8 +26,9 @@ from gaitembed.training.recipe import Place, Recipe, find_recipe, flatten, is_ab
 from gaitembed.training.runs import RUNS, Run
 from gaitembed.training.settings import Settings, ValidationSettings
 from gaitembed.training.setup_data import assign_roles, find_data, prepared
-from gaitembed.training.setup_model import STARTS, fingerprint_of, merge_people, open_parents, starting_model
+from gaitembed.training.setup_model import STARTS, merge_people, open_parents, starting_model
 from gaitembed.training.validation import Validation
+from gaitembed.walks.table import fingerprint_of
 
 _MOST_NESTED_RECIPES = 8
 
@@ -72,7 +77,9 @@ def train(
             request, folder = _Request(data, chosen, callback), None if out is None else Path(out)
             return from_first(_train_with_parts(find_recipe(recipe), overrides, folder, request, []))
         while isinstance(message := from_first(), Job):  # until the first process sends the finished run
-            fit(Model(message.config).to(chosen), message)
+            model = build(message.config).to(chosen)
+            assert isinstance(model, NetworkMatcher)
+            fit(model, message)
         return message
 
 
@@ -107,7 +114,7 @@ def _train(recipe: Recipe, starts: Sequence[str], run: Run, request: _Request) -
     if settings.train.tensorboard:
         require_tensorboard()
     data = find_data(recipe)
-    parents, fingerprints = open_parents(starts, run)
+    parents = open_parents(starts, run)
     model = starting_model(recipe, parents).to(request.device)
 
     with run.locked():
@@ -121,8 +128,8 @@ def _train(recipe: Recipe, starts: Sequence[str], run: Run, request: _Request) -
         training_half = sorted(protocol.split(store.table).train)
         inputs = {
             "the fingerprint of the walks": store.fingerprint,
-            "the fingerprint of the split": fingerprint_of(ascii(training_half).encode()),
-            STARTS: fingerprints,
+            "the fingerprint of the split": hashlib.sha256(ascii(training_half).encode()).hexdigest()[:16],
+            STARTS: [parent.file_digest for parent in parents],
         }
         run.require_same("data", inputs, {})
         run.record(summary, inputs, data.root if is_private else store.path, protocol.name)
@@ -136,12 +143,12 @@ def _train(recipe: Recipe, starts: Sequence[str], run: Run, request: _Request) -
                 note(f"This is the first of {process_count()} processes.")
             if "bundled" in starts and not run.is_stopped:
                 with atomic_write(run.bundled) as copy:
-                    copy.write(file.BUNDLED.read_bytes())
+                    copy.write(model_path("bundled").read_bytes())
             if is_private:  # its templates go with it
                 settings = replace(settings, data=replace(settings.data, store=str(run.own_stores)))
-            if model.is_classical:
-                _fit_classical(model, store, protocol)
-            else:
+            if model.learning == "fit":
+                _fit_in_one_pass(model, store, protocol)
+            elif model.learning == "steps" and isinstance(model, NetworkMatcher):
                 _fit_networks(model, len(parents), store, protocol, settings, run, request.callback)
             save(model, run.model)
         run.tidy()
@@ -149,16 +156,15 @@ def _train(recipe: Recipe, starts: Sequence[str], run: Run, request: _Request) -
     return run
 
 
-def _fit_classical(model: Model, store: Store, protocol: Protocol) -> None:
+def _fit_in_one_pass(model: Matcher, store: Store, protocol: Protocol) -> None:
     people = assign_roles(store, protocol, ValidationSettings(share=0)).training
     walks = store.table.select(lambda walk: walk.subject in people).walks
     model.fit(store.clip(walk, model.needs_frames) for walk in track(walks, "Fitting", len(walks)))
-    if model.state_dict():  # a method that learns nothing has met nobody
-        _record_people(model, store, people)
+    _record_people(model, store, people)
 
 
 def _fit_networks(
-    model: Model,
+    model: NetworkMatcher,
     parents: int,
     store: Store,
     protocol: Protocol,
@@ -169,18 +175,22 @@ def _fit_networks(
     roles = assign_roles(store, protocol, settings.validation)
     validation = Validation(store, [*roles.validation.values()], protocol) if roles.validation else None
     if settings.train.steps:
-        _record_people(model, store, [*roles.training, *roles.validation])
+        _record_people(model, store, roles.training | roles.validation)
         fit(model, Job(model.config, store, [*roles.training.values()], settings, run), validation, callback)
     newly_fused = len(model.networks) > 1 and (settings.train.steps or parents > 1)
-    if validation and newly_fused and not settings.model.weights:
+    if validation and isinstance(model, Fusion) and newly_fused and not settings.model.weights:
         _record_people(model, store, roles.validation)
         rank1 = validation.choose_weights(model)
         weights = ", ".join(f"{branch.backbone} {branch.weight:.2f}" for branch in model.config.branches)
         note(f"Fusing with weights {weights}, for validation rank-1 {rank1:.1f}.")
 
 
-def _record_people(model: Model, store: Store, subjects: Iterable[str]) -> None:
-    seen = People(store.table.layout, tuple(subjects))
+def _record_people(model: Matcher, store: Store, people: dict[str, np.ndarray]) -> None:
+    """By name, and by their walks' content. The simulator's own people are never tested on."""
+    rows = [] if store.table.layout == "simulated" else chain.from_iterable(people.values())
+    seen = People(
+        store.table.layout, tuple(people), tuple(fingerprint_of(store.energy[row])[:16] for row in rows)
+    )
     model.config = replace(model.config, trained_on=merge_people([*model.config.trained_on, seen]))
 
 

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from gaitembed.data.store import Store
 from gaitembed.errors import GaitError
-from gaitembed.models import Model
+from gaitembed.models import NetworkMatcher
 from gaitembed.training.augmentation import Distortion, distort, draw_distortion
 from gaitembed.training.processes import own_share, processes_here
 from gaitembed.training.settings import AugmentSettings, BatchSettings, Settings
@@ -52,7 +52,9 @@ def people_in_batch(settings: BatchSettings, available: int) -> int:
 
 
 class Batches:
-    def __init__(self, store: Store, rows: Sequence[np.ndarray], model: Model, settings: Settings) -> None:
+    def __init__(
+        self, store: Store, rows: Sequence[np.ndarray], model: NetworkMatcher, settings: Settings
+    ) -> None:
         """`rows` holds each training person's rows of the store."""
         self.people, self.walks = people_in_batch(settings.batch, len(rows)), settings.batch.walks
         if all(len(own) == 1 for own in rows):

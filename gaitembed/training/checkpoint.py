@@ -11,7 +11,7 @@ from torch import Tensor
 
 from gaitembed.errors import GaitError
 from gaitembed.files import atomic_write
-from gaitembed.models import Model
+from gaitembed.models import NetworkMatcher
 from gaitembed.training.losses import Objective
 
 FORMAT_VERSION = 2  # adds the seconds
@@ -32,7 +32,7 @@ class Progress:
 
 @dataclass
 class State:
-    model: Model
+    model: NetworkMatcher
     objective: Objective
     optimizer: torch.optim.Optimizer
     progress: Progress = field(default_factory=Progress)

@@ -17,7 +17,7 @@ from gaitembed.console import note
 from gaitembed.data.store import Store
 from gaitembed.errors import GaitError
 from gaitembed.hardware import training_dtype
-from gaitembed.models import Model, save
+from gaitembed.models import NetworkMatcher, save
 from gaitembed.models.config import ModelConfig
 from gaitembed.training.batches import Batch, Batches
 from gaitembed.training.checkpoint import State
@@ -44,7 +44,7 @@ class Job:
 
 
 def fit(
-    model: Model, job: Job, validation: Validation | None = None, callback: Callback | None = None
+    model: NetworkMatcher, job: Job, validation: Validation | None = None, callback: Callback | None = None
 ) -> None:
     """Trains from the run's checkpoint, if it has one, and leaves the best weights in `model`."""
     settings, train, run, device = job.settings, job.settings.train, job.run, model.device
@@ -124,7 +124,9 @@ def fit(
 class _Forward(nn.Module):
     """A batch -> its losses and each branch's output. One module, for DistributedDataParallel to wrap."""
 
-    def __init__(self, model: Model, objective: Objective, precision: torch.dtype, compiled: bool) -> None:
+    def __init__(
+        self, model: NetworkMatcher, objective: Objective, precision: torch.dtype, compiled: bool
+    ) -> None:
         super().__init__()
         self.model, self.objective = model, objective
         device_type = model.device.type
@@ -141,7 +143,7 @@ class _Forward(nn.Module):
         return self.objective(branches, batch.labels), [features.detach() for features in branches]
 
 
-def _in_training_mode(model: Model, train: TrainSettings) -> Model:
+def _in_training_mode(model: NetworkMatcher, train: TrainSettings) -> NetworkMatcher:
     torch.backends.cudnn.benchmark = True
     on_several_gpus = model.device.type == "cuda" and process_count() > 1
     if on_several_gpus and train.sync_batch_norm and not train.freeze_batch_norm:

@@ -1,6 +1,5 @@
 """The model before its first step: new networks, or those of other models side by side."""
 
-import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -10,7 +9,7 @@ import torch
 from torch import nn
 
 from gaitembed.errors import GaitError
-from gaitembed.models import Model, file, load
+from gaitembed.models import Matcher, NetworkMatcher, build, load
 from gaitembed.models.config import Branch, ModelConfig, People
 from gaitembed.models.registry import find_backbone
 from gaitembed.models.templates import channels_of
@@ -22,6 +21,14 @@ from gaitembed.training.runs import Run
 T = TypeVar("T")
 STARTS = "the fingerprint of start_from"
 """Under this key, a run records the files that it started from."""
+
+_UNREAD_BECAUSE = {
+    "window": "no network reads frames",
+    "template": "no network reads a template",
+    "windowed_energy": "it takes a network that reads energy images and one that reads frames",
+    "mirror": "this model has a distance of its own",
+    "half": "this model keeps its precision",
+}
 
 # Runs of 0.1.0 and 0.2.0 kept no copy of the bundled model. Their checkpoint has its weights, and these
 # are its networks, by the fingerprint of its file.
@@ -38,34 +45,29 @@ _EARLIER_BUNDLED = {
 }
 
 
-def open_parents(starts: Sequence[str], run: Run) -> tuple[list[Model], list[str]]:
-    """The models that `start_from` names, and the fingerprints of their files.
-
-    For a stopped run, `bundled` is the model that was bundled when it began.
-    """
+def open_parents(starts: Sequence[str], run: Run) -> list[Matcher]:
+    """The models that `start_from` names. For a stopped run, `bundled` is the one that it began with."""
     recorded = dict(enumerate(run.recorded("data")[STARTS])) if run.is_stopped else {}
-    parents, fingerprints = [], []
+    parents = []
     for place, start in enumerate(starts):
-        path = Path(start).expanduser()
-        if start == "bundled":
-            path = run.bundled if run.is_stopped and run.bundled.exists() else file.BUNDLED
-        if start == "bundled" and path != run.bundled and recorded.get(place) in _EARLIER_BUNDLED:
-            people = People("simulated", tuple(f"sim0-{number}" for number in range(12_000)))
-            branches = _EARLIER_BUNDLED[recorded[place]]
-            config = ModelConfig(branches, windowed_energy=True, mirror=True, half=True, trained_on=(people,))
-            parents.append(Model(config, start))
-            fingerprints.append(recorded[place])
+        if start == "bundled" and run.is_stopped and run.bundled.exists():
+            parents.append(load(run.bundled, "cpu"))
+        elif start == "bundled" and recorded.get(place) in _EARLIER_BUNDLED:
+            parents.append(_earlier_bundled(recorded[place]))
         else:
-            parents.append(load(path, "cpu"))
-            fingerprints.append(fingerprint_of((Run(path).model if path.is_dir() else path).read_bytes()))
-    return parents, fingerprints
+            parents.append(load(start if start == "bundled" else Path(start).expanduser(), "cpu"))
+    return parents
 
 
-def fingerprint_of(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]
+def _earlier_bundled(digest: str) -> Matcher:
+    people = People("simulated", tuple(f"sim0-{number}" for number in range(12_000)))
+    config = ModelConfig(_EARLIER_BUNDLED[digest], windowed_energy=True, mirror=True, half=True)
+    model = build(replace(config, trained_on=(people,)), "bundled")
+    model.file_digest = digest
+    return model
 
 
-def starting_model(recipe: Recipe, parents: Sequence[Model]) -> Model:
+def starting_model(recipe: Recipe, parents: Sequence[Matcher]) -> Matcher:
     """`parents` are the models that `start_from` names."""
     settings = recipe.settings
     if len(settings.model.weights) not in (0, len(parents)):
@@ -74,53 +76,49 @@ def starting_model(recipe: Recipe, parents: Sequence[Model]) -> Model:
             f"{len(parents)} entries. Give one weight for each entry."
         )
     config = _inherited(recipe, parents) if parents else _new(recipe)
-    keys = ("window", "windowed_energy", "mirror", "half", "template")
-    stated = {key: getattr(settings.model, key) for key in keys}
+    stated = {key: getattr(settings.model, key) for key in _UNREAD_BECAUSE}
     config = replace(config, **{key: value for key, value in stated.items() if value is not None})
     torch.manual_seed(settings.train.seed)
-    model = Model(replace(config, recipe=recipe.summary()))
-    if parents:
-        model.networks = nn.ModuleList(network for parent in parents for network in parent.networks)
+    model = build(replace(config, recipe=recipe.summary()))
+    if parents and isinstance(model, NetworkMatcher):
+        trained = [network for parent in parents for network in parent.get_submodule("networks").children()]
+        model.networks = nn.ModuleList(trained)
     _refuse_unread(recipe, model)
-    if model.is_classical:
-        model.config = replace(model.config, half=False)  # its arrays need their precision
-    elif settings.train.steps and not list(model.parameters()):
-        raise GaitError("this model has no weights to train. Name a network such as gei_cnn or 3d_cnn.")
     return model
 
 
-def _refuse_unread(recipe: Recipe, model: Model) -> None:
+def _refuse_unread(recipe: Recipe, model: Matcher) -> None:
     def refuse(keys: list[str], because: str) -> None:
         recipe.refuse_unread(keys, ["model.networks", "model.start_from"], because)
 
-    if model.is_classical:
+    for key in sorted(_UNREAD_BECAUSE.keys() - model.settings):
+        own_options = f"this method's options are under model.networks.{model.config.branches[0].backbone}"
+        refuse([f"model.{key}"], _UNREAD_BECAUSE[key] if model.learning == "steps" else own_options)
+    if model.learning != "steps":
         # A limit on the steps is met, so that `--set train.steps` suits every recipe.
         of_steps = [f"train.{key}" for key in asdict(recipe.settings.train) if key != "steps"]
-        refuse(["batch", "augment", "losses", "validation", *of_steps], "a classical method takes no steps")
-        options = f"model.networks.{model.config.branches[0].backbone}"
-        refuse(["model.mirror", "model.half", "model.template"], f"this method's options are under {options}")
-    if model.distance:
-        refuse(["model.mirror"], "this model has a distance of its own")
-    if "frames" not in model.takes:
-        unread = ["model.window", "batch.frames", "batch.skip", "augment.short_stretch", "augment.half_rate"]
-        refuse(unread, "no network reads frames")
-    if "energy" not in model.takes:
-        refuse(["model.template"], "no network reads a template")
-    if len(set(model.takes)) < 2:
-        refuse(
-            ["model.windowed_energy"], "it takes a network that reads energy images and one that reads frames"
-        )
+        refuse(["batch", "augment", "losses", "validation", *of_steps], "this model takes no steps")
+    elif "window" not in model.settings:
+        of_frames = ["batch.frames", "batch.skip", "augment.short_stretch", "augment.half_rate"]
+        refuse(of_frames, _UNREAD_BECAUSE["window"])
 
 
 def merge_people(groups: Iterable[People]) -> tuple[People, ...]:
-    subjects: dict[str, set[str]] = {}
+    """One entry for each layout."""
+    merged: dict[str, tuple[set[str], set[str]]] = {}
     for group in groups:
-        subjects.setdefault(group.layout, set()).update(group.subjects)
-    return tuple(People(layout, tuple(sorted(names))) for layout, names in subjects.items() if names)
+        subjects, walks = merged.setdefault(group.layout, (set(), set()))
+        subjects.update(group.subjects)
+        walks.update(group.walks)
+    return tuple(
+        People(layout, tuple(sorted(subjects)), tuple(sorted(walks)))
+        for layout, (subjects, walks) in merged.items()
+        if subjects
+    )
 
 
 @torch.no_grad()
-def branch_outputs(model: Model) -> list[Output]:
+def branch_outputs(model: NetworkMatcher) -> list[Output]:
     depths = channels_of(model.config.template), model.config.window
     blanks = (torch.zeros(1, depth, *model.preprocessing.shape, device=model.device) for depth in depths)
     try:
@@ -141,15 +139,15 @@ def _new(recipe: Recipe) -> ModelConfig:
     return ModelConfig(tuple(Branch(*network) for network in networks.items()), recipe.settings.preprocessing)
 
 
-def _inherited(recipe: Recipe, parents: Sequence[Model]) -> ModelConfig:
+def _inherited(recipe: Recipe, parents: Sequence[Matcher]) -> ModelConfig:
     preprocessing = _agreed("preprocessing", {parent.name: parent.preprocessing for parent in parents})
     for key, value in vars(recipe.settings.preprocessing).items():
         if f"preprocessing.{key}" in recipe.stated:
             _agreed(
                 f"preprocessing.{key}", {parents[0].name: getattr(preprocessing, key), "the recipe": value}
             )
-    windows = {parent.name: parent.config.window for parent in parents if "frames" in parent.takes}
-    templates = {parent.name: parent.config.template for parent in parents if "energy" in parent.takes}
+    windows = {parent.name: parent.config.window for parent in parents if "window" in parent.settings}
+    templates = {parent.name: parent.config.template for parent in parents if "template" in parent.settings}
     if recipe.settings.model.template:
         templates["the recipe"] = recipe.settings.model.template
     if recipe.settings.model.window:

@@ -11,7 +11,7 @@ from gaitembed.data.store import Store
 from gaitembed.errors import GaitError
 from gaitembed.evaluation import Protocol, score
 from gaitembed.evaluation.scoring import check_roles
-from gaitembed.models import Model
+from gaitembed.models import Fusion, NetworkMatcher
 from gaitembed.walks.table import Clip
 
 _WALKS_AT_ONCE = 512
@@ -35,11 +35,11 @@ class Validation:
                 "a view. Add walks, or train without validation: --set validation.share=0."
             ) from error
 
-    def rank1(self, model: Model) -> float:
-        _, features = model.describe(self._clips(model, self.rows))
+    def rank1(self, model: NetworkMatcher) -> float:
+        _, features = model.describe_clips(self._clips(model, self.rows))
         return score(self.walks, features, self.protocol, distance=model.distance).cross_view_rank1
 
-    def choose_weights(self, model: Model) -> float:
+    def choose_weights(self, model: Fusion) -> float:
         """Sets the weights of the model's branches, one after another, and gives their rank-1."""
         branches, weights = self._embed(model), [1.0] * len(model.networks)
 
@@ -54,10 +54,10 @@ class Validation:
             weights = max(trials, key=rank1_with)
         return rank1_with(weights)
 
-    def _clips(self, model: Model, rows: np.ndarray) -> Iterator[Clip]:
+    def _clips(self, model: NetworkMatcher, rows: np.ndarray) -> Iterator[Clip]:
         return (self.store.clip(self.store.table.walks[row], model.needs_frames) for row in rows)
 
-    def _embed(self, model: Model) -> list[Tensor]:
+    def _embed(self, model: Fusion) -> list[Tensor]:
         parts = []
         for rows in np.split(self.rows, range(_WALKS_AT_ONCE, len(self.rows), _WALKS_AT_ONCE)):
             parts.append(model.embed_branches(list(self._clips(model, rows))))

@@ -12,7 +12,7 @@ import torch
 import gaitembed
 from gaitembed.data.store import write_store
 from gaitembed.gallery.index import faiss_has_gpu
-from gaitembed.models import Model
+from gaitembed.models import build
 from gaitembed.models.config import Branch, ModelConfig
 from gaitembed.simulation import Population, population_clips
 from gaitembed.training import batches
@@ -56,7 +56,7 @@ def test_embedding_equals_the_cpus(store):
 @pytest.mark.parametrize("share", [0.5, 0], ids=["store on the GPU", "store on the host"])
 def test_batches_equal_the_cpus(store, monkeypatch, share):
     monkeypatch.setattr(batches, "_SHARE_OF_FREE_GPU_MEMORY", share)
-    model = Model(ModelConfig((Branch("gei_cnn"), Branch("3d_cnn")), window=8))
+    model = build(ModelConfig((Branch("gei_cnn"), Branch("3d_cnn")), window=8))
     rows, settings = list(np.arange(64).reshape(16, 4)), Settings(batch=BatchSettings(4, 3))
     cpu, gpu = (
         [*batches.Batches(store, rows, model.to(device), settings).stream(range(4))]

@@ -13,7 +13,7 @@ import torch
 import gaitembed
 from gaitembed import GaitError
 from gaitembed.data.store import Store, write_store
-from gaitembed.models import Model
+from gaitembed.models import build
 from gaitembed.models.config import Branch, ModelConfig
 from gaitembed.training.augmentation import _trapezoid, distort, draw_distortion
 from gaitembed.training.batches import Batches, draw_times
@@ -25,7 +25,7 @@ PLAIN = AugmentSettings(**{key.name: 0 for key in fields(AugmentSettings)} | {"r
 
 
 def batches_of(store, backbones=("gei_cnn", "3d_cnn"), walks=3, augment=PLAIN, **batch):
-    model = Model(ModelConfig(tuple(Branch(name, {"width": 2}) for name in backbones), window=10))
+    model = build(ModelConfig(tuple(Branch(name, {"width": 2}) for name in backbones), window=10))
     subjects = np.array([walk.subject for walk in store.table.walks])
     rows = [np.flatnonzero(subjects == name) for name in store.table.subjects]
     return Batches(store, rows, model, Settings(batch=BatchSettings(4, walks, **batch), augment=augment))
@@ -66,7 +66,7 @@ def test_a_gei_model_gets_no_frames(store):
 
 
 def test_batches_hold_the_models_template_which_is_computed_once(store):
-    model = Model(ModelConfig((Branch("gei_cnn", {"width": 2}),), template="gei+cgi"))
+    model = build(ModelConfig((Branch("gei_cnn", {"width": 2}),), template="gei+cgi"))
     rows, settings = list(np.arange(20, 36).reshape(4, 4)), Settings(batch=BatchSettings(3, 2))
     batch = Batches(store, rows, model, settings).at(0)
     assert batch.frames is None and batch.augmented()[0].shape == (6, 4, 64, 44)

@@ -185,4 +185,4 @@ def test_a_peer_trains_every_weight_in_the_one_loop(recipe, store_path):
 )
 def test_every_peers_recipe_builds_its_own_network(recipe):
     with torch.device("meta"):
-        assert starting_model(read_recipe(recipe), []).distance
+        assert not starting_model(read_recipe(recipe), []).euclidean

@@ -10,7 +10,8 @@ from torch import nn
 from gaitembed import GaitError, load, register_backbone, register_loss
 from gaitembed.data.store import write_store
 from gaitembed.evaluation import protocol_for
-from gaitembed.models import Model, file
+from gaitembed.models import Fusion, build, file
+from gaitembed.models.classical import ClassicalEmbedder
 from gaitembed.models.config import Branch, ModelConfig
 from gaitembed.training.api import train
 from gaitembed.training.batches import Batches
@@ -74,11 +75,11 @@ def test_validation_people_come_from_the_training_half_and_never_train(train_tin
     met = {}
 
     def spy(kind):
-        build = kind.__init__
+        construct = kind.__init__
 
         def recording(self, store, rows, *rest):
             met[kind] = {store.table.walks[row].subject for row in np.concatenate(rows)}
-            build(self, store, rows, *rest)
+            construct(self, store, rows, *rest)
 
         monkeypatch.setattr(kind, "__init__", recording)
 
@@ -111,8 +112,8 @@ def test_fusion_turns_down_a_useless_branch(store, monkeypatch):
     random = torch.Generator().manual_seed(0)
     telling = nn.functional.normalize(torch.eye(16).repeat_interleave(4, 0) + 0.5)
     noise = nn.functional.normalize(torch.randn(64, 4, generator=random))
-    monkeypatch.setattr(Model, "embed_branches", lambda self, clips: [telling, noise])
-    model = Model(ModelConfig((Branch("plain_gei"), Branch("plain_gei"))))
+    monkeypatch.setattr(Fusion, "embed_branches", lambda self, clips: [telling, noise])
+    model = build(ModelConfig((Branch("plain_gei"), Branch("plain_gei"))))
     validation = Validation(store, [np.arange(64)], protocol_for(store.table))
     assert validation.rank1(model) < validation.choose_weights(model)
     assert model.config.branches[0].weight > 0.7
@@ -235,8 +236,8 @@ def test_without_steps_nobody_was_trained_on(train_tiny):
 def test_a_classical_method_is_fitted_to_the_whole_training_half(store, monkeypatch):
     met = []
     Path("fitted.toml").write_text("[model.networks.pca]")
-    fit = Model.fit
-    monkeypatch.setattr(Model, "fit", lambda self, clips: fit(self, met.extend(clips) or met))
+    fit = ClassicalEmbedder.fit
+    monkeypatch.setattr(ClassicalEmbedder, "fit", lambda self, clips: fit(self, met.extend(clips) or met))
     run = train("fitted.toml", store.path, overrides=["train.steps=20"])
     half = protocol_for(store.table).split(store.table).train
     assert [clip.walk for clip in met] == [walk for walk in store.table.walks if walk.subject in half]
