@@ -7,8 +7,9 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, tostring
 
 from gaitembed.errors import GaitError
-from gaitembed.files import atomic_write
+from gaitembed.files import atomic_write, check_output
 
+PAGE_SIGNATURE = rb"<!DOCTYPE html>.*? gaitembed</title>"
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
 
@@ -42,7 +43,7 @@ def check_destination(path: Path) -> None:
 
 def write_page(path: str | os.PathLike[str], title: str, *content: Element) -> None:
     destination = Path(path).expanduser()
-    check_destination(destination)
+    check_output(destination, PAGE_SIGNATURE)
     head = tag(
         "head",
         tag("meta", charset="utf-8"),
