@@ -102,7 +102,7 @@ class SequenceNet(nn.Module):
         self.head = Head(6 * width, head_width or width, attention)
 
     def forward(self, frames: Tensor) -> Tensor:
-        batch = len(frames)
+        batch = frames.shape[0]
         features = self.stem(_stack_in_time(frames.flatten(0, 1)[:, None], batch, size=4, stride=2))
         features = self.motion(_stack_in_time(features, batch, size=2, stride=2))
         # This layer sees 14 frames, a whole step, and so can tell the cadence.

@@ -96,10 +96,9 @@ def windows(frames: Tensor, length: int) -> Tensor:
 
     It has no branches, so that one exported graph serves walks of any length.
     """
-    time = frames.shape[0]
-    steps = torch.arange((time + length - 1) // length, dtype=torch.float64)
-    spare = (torch.ones((), dtype=torch.float64) * time - length).clamp(min=0)
-    starts = (steps * (spare / steps[-1].clamp(min=1))).round().long()
+    time = torch.ones((), dtype=torch.long) * frames.shape[0]
+    steps = torch.arange((frames.shape[0] + length - 1) // length, dtype=torch.float64)
+    starts = (steps * ((time - length).clamp(min=0) / steps[-1].clamp(min=1))).round().long()
     return frames[(starts[:, None] + torch.arange(length)) % time]
 
 
