@@ -30,7 +30,7 @@ class Fusion(NetworkMatcher, Embedder):
 
     def forward(self, frames: Tensor) -> Tensor:
         """Aligned walks (batch, time, height, width), as uint8 or floats in 0..1 -> `embed`'s vectors."""
-        self._require_gei_template()
+        self.require_gei_template()
         return self.fuse(self._parts([self._inputs(walk, None) for walk in levels_of(frames)], {}))
 
     def branches(self, gei: Tensor | None, frames: Tensor | None) -> list[Tensor]:

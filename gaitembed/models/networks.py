@@ -41,7 +41,7 @@ class NetworkMatcher(Matcher):
         `frames` is (batch, time, height, width).
         """
         if gei is None and frames is not None and "energy" in self.takes:
-            self._require_gei_template()
+            self.require_gei_template()
             gei = frames.mean(1, keepdim=True)
         inputs = {"energy": gei, "frames": frames}
         return [network(inputs[takes]) for network, takes in zip(self.networks, self.takes, strict=True)]
@@ -98,7 +98,7 @@ class NetworkMatcher(Matcher):
                 "sequences. Give it the frames, or use a model with a GEI network."
             )
 
-    def _require_gei_template(self) -> None:
+    def require_gei_template(self) -> None:
         if self.config.template != "gei":
             raise GaitError(
                 f"{self.name} reads the {self.config.template} template, which is computed outside its "

@@ -37,7 +37,7 @@ class PartsEmbedder(NetworkMatcher, Embedder):
 
     def forward(self, frames: Tensor) -> Tensor:
         """Aligned walks (batch, time, height, width), as uint8 or floats in 0..1 -> `embed`'s vectors."""
-        self._require_gei_template()
+        self.require_gei_template()
         levels = levels_of(frames)
         return self._vectors(levels[:, :MOST_FRAMES] if "frames" in self.takes else gei_of(levels))
 
