@@ -28,6 +28,7 @@ from gaitembed.training.settings import Settings, ValidationSettings
 from gaitembed.training.setup_data import assign_roles, find_data, prepared
 from gaitembed.training.setup_model import STARTS, merge_people, open_parents, starting_model
 from gaitembed.training.validation import Validation
+from gaitembed.training.whitening import whiten
 from gaitembed.walks.table import fingerprint_of
 
 _MOST_NESTED_RECIPES = 8
@@ -177,6 +178,8 @@ def _fit_networks(
     if settings.train.steps:
         _record_people(model, store, roles.training | roles.validation)
         fit(model, Job(model.config, store, [*roles.training.values()], settings, run), validation, callback)
+        if settings.train.whiten and isinstance(model, Fusion):
+            whiten(model, store, [*roles.training.values()])
     newly_fused = len(model.networks) > 1 and (settings.train.steps or parents > 1)
     if validation and isinstance(model, Fusion) and newly_fused and not settings.model.weights:
         _record_people(model, store, roles.validation)

@@ -125,6 +125,8 @@ class TrainSettings:
     weight_decay: Amount = 0.05
     freeze_batch_norm: bool = False
     """Keep batch norm's statistics, which a few people would bend to themselves."""
+    whiten: bool = False
+    """After the last step, shrink the directions in which each training person's own walks differ."""
     sync_batch_norm: bool = True
     """On several GPUs, normalise over the whole batch. Off, each normalises its share, and waits less."""
     seed: Annotated[int, Field(ge=0, le=2**31)] = 0
