@@ -3,14 +3,34 @@
 import os
 import re
 from collections import Counter
+from pathlib import Path
+from typing import Any
 
-# Formats that we do not decode are listed too, so that they can be refused by name.
-IMAGES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".pgm", ".ppm", ".pbm", ".webp", ".gif")
-VIDEOS = (
-    *(".mp4", ".m4v", ".mov", ".3gp", ".avi", ".mkv", ".webm", ".flv"),
-    *(".mpg", ".mpeg", ".mts", ".m2ts", ".ts", ".wmv", ".asf"),
+from gaitembed.errors import GaitError
+
+IMAGES = (
+    *(".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".tif", ".tiff", ".webp", ".gif"),
+    *(".pgm", ".ppm", ".pbm", ".pnm", ".jp2", ".avif", ".tga"),
 )
+ARRAYS = (".npy", ".npz")
+# Frames that we do not decode are listed too, so that they can be refused by name.
+UNREADABLE = (
+    *(".heic", ".heif", ".jxl", ".exr", ".psd", ".dng", ".cr2", ".cr3", ".nef", ".arw"),
+    *(".pt", ".pth", ".mat", ".h5", ".hdf5"),
+)
+FRAMES = IMAGES + ARRAYS + UNREADABLE
 PICKLES = (".pkl",)
+VIDEOS = (
+    *(".mp4", ".m4v", ".mov", ".3gp", ".3g2", ".avi", ".mkv", ".webm", ".flv", ".f4v", ".ogv", ".mxf"),
+    *(".mpg", ".mpeg", ".m2v", ".vob", ".mts", ".m2ts", ".ts", ".wmv", ".asf", ".dv", ".nut"),
+    *(".h264", ".264", ".h265", ".265", ".hevc", ".dav", ".mjpeg", ".mjpg", ".ivf", ".obu", ".y4m"),
+)
+# What lies beside walks and is none: notes, lists, and the side files of cameras and tools.
+DOCUMENTS = (
+    *(".txt", ".md", ".pdf", ".doc", ".docx", ".html", ".tex", ".csv", ".tsv", ".xls", ".xlsx", ".ods"),
+    *(".json", ".jsonl", ".xml", ".yaml", ".yml", ".toml", ".ini", ".log", ".db", ".py", ".sh", ".ipynb"),
+    *(".srt", ".vtt", ".thm", ".lrv", ".aae", ".xmp", ".gallery", ".safetensors", "license", "readme"),
+)
 
 _CLUTTER = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN", "lost+found", "System Volume Information")
 _NUMBER = re.compile(r"([0-9]+)")
@@ -32,9 +52,28 @@ def contents(folder: str | os.PathLike[str]) -> tuple[list[str], list[str]]:
     return [e.path for e in entries if e.is_dir()], [e.path for e in entries if not e.is_dir()]
 
 
+def refuse_loop(folder: str) -> str:
+    """Returns `folder`, unless it is a link to a folder that it lies in."""
+    if (link := Path(folder)).is_symlink():
+        target = link.resolve()
+        if any(above.resolve().is_relative_to(target) for above in link.parents):
+            raise GaitError(f"{folder} is a link back to {target}, which holds it. Remove the link.")
+    return folder
+
+
+def spread(items: Any, count: int) -> list[Any]:
+    """At most `count` of a sequence's items, evenly apart."""
+    count = min(count, len(items))
+    return [items[(2 * place + 1) * len(items) // (2 * count)] for place in range(count)]
+
+
 def frames_among(files: list[str]) -> list[str]:
     """Where most images are numbered alike, the others (a preview, an energy image) are not frames."""
     images = [file for file in files if is_a(file, IMAGES)]
+    for kind in (ARRAYS, UNREADABLE) if 3 * len(images) < len(files) else ():
+        # Arrays beside as many images are something else about each frame, such as key points.
+        if len(others := [file for file in files if is_a(file, kind)]) > 2 * len(images):
+            images = others
     styles = [_NUMBER.sub("0", _stem(image)) for image in images]
     for usual, count in Counter(styles).most_common(1):
         if count > len(images) / 2:

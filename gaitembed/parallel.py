@@ -17,11 +17,13 @@ _CORES_THAT_THREADS_FILL = 4
 _ITEMS_AHEAD_PER_CORE = 128
 
 
-def parallel_map(function: Callable[[T], R], items: Sequence[T], releases_lock: bool = False) -> Iterator[R]:
+def parallel_map(
+    function: Callable[[T], R], items: Sequence[T], releases_lock: bool = False, shares_memory: bool = False
+) -> Iterator[R]:
     """`function(item)` for each item, in order, with bounded memory."""
     cores = min(cpu_count(), max(len(items), 1))
     threads = len(items) < _ITEMS_WORTH_PROCESSES or (releases_lock and cores <= _CORES_THAT_THREADS_FILL)
-    backend = "threading" if threads else "loky"
+    backend = "threading" if threads or shares_memory else "loky"
     window = cores * _ITEMS_AHEAD_PER_CORE
     with Parallel(cores, backend=backend, return_as="generator", max_nbytes=None) as pool:
         for start in range(0, len(items), window):

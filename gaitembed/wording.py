@@ -15,6 +15,11 @@ def walks_of_people(walks: int, people: int) -> str:
     return f"{counted(walks, 'walk')} of {counted(people, 'person', 'people')}"
 
 
+def listed(names: list[str], most: int = 5) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(printable, names[:most])) + more
+
+
 def printable(text: str) -> str:
     """A name or a path cannot forge a line or command the terminal."""
     return text if text.isprintable() else repr(text)

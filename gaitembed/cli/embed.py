@@ -4,49 +4,45 @@ from pathlib import Path
 
 import click
 
-from gaitembed.cli.options import announce, device_option, model_option, plugin_option
+from gaitembed.cli.options import announce, device_option, model_option, plugin_option, segmenter_option
 from gaitembed.console import note
-from gaitembed.errors import GaitError
-from gaitembed.files import atomic_write
+from gaitembed.files import check_output
 
 
 @click.command("embed")
 @click.argument("sources", metavar="SOURCE...", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option("--out", metavar="F.npz", required=True, type=click.Path(dir_okay=False, path_type=Path))
 @model_option
+@segmenter_option
 @device_option
 @plugin_option
-def command(sources: tuple[Path, ...], out: Path, model: str | None, device: str | None) -> None:
-    """Write embeddings for other tools.
+def command(
+    sources: tuple[Path, ...], out: Path, model: str | None, segmenter: str | None, device: str | None
+) -> None:
+    """Write embeddings, for other tools or as a source for index, search and eval.
 
-    The file holds `embeddings` (walks x dimensions, float32, unit length) and, as text, each walk's
-    `path`, `subject`, `view` and `sequence`.
+    The file holds `embeddings` (walks x dimensions, float32, unit length), each walk's `path`, `subject`,
+    `view`, `sequence`, `span`, `track` and `seconds`, and the identity of the `model`.
     """
-    if out.exists() and out.suffix.lower() != ".npz":
-        raise GaitError(
-            f"{out} exists and is not an .npz file, so it is not replaced. Name another with --out."
-        )
-
-    import numpy as np
-
-    from gaitembed.evaluation import adapt_to_data
-    from gaitembed.gallery import open_table
+    from gaitembed.data.reader import read_walks, suited_preprocessing
+    from gaitembed.data.sources import open_source
+    from gaitembed.data.vectors import SIGNATURE, write_vectors
     from gaitembed.models import load
+    from gaitembed.walks.table import Embedding
 
-    tables = [open_table(source) for source in sources]
-    # One preprocessing for all the sources, or their vectors would not compare.
-    embedder = adapt_to_data(load(model, device), tables[0])
-    embedder.require_vectors()
-    parts = []
-    for table in tables:
-        announce(embedder, table)
-        parts.append(embedder.embed_table(table))
-
-    vectors = np.concatenate([part.vectors for part in parts])
-    labels = {
-        name: np.array([getattr(walk, name) for part in parts for walk in part.walks], str)
-        for name in ("path", "subject", "view", "sequence")
-    }
-    with atomic_write(out) as file:
-        np.savez(file, allow_pickle=False, embeddings=vectors, **labels)
-    note(f"Wrote {len(vectors):,} x {vectors.shape[1]} embeddings to {out}.")
+    check_output(out, SIGNATURE, [*sources, model])
+    table, embedder = open_source(sources), load(model, device).as_embedder()
+    embedder = embedder.adapted(suited_preprocessing(table, embedder.preprocessing))
+    announce(embedder, table)
+    identity = embedder.identity
+    found = embedder.describe_clips(
+        read_walks(table, embedder.preprocessing, embedder.needs_frames, identity, segmenter=segmenter)
+    )
+    embeddings = [
+        Embedding(walk, vector, identity, fingerprint, partial)
+        for walk, vector, fingerprint, partial in zip(
+            found.walks, found.vectors, found.fingerprints, found.partial, strict=True
+        )
+    ]
+    write_vectors(out, embeddings, table, embedder.preprocessing)
+    note("Wrote {:,} x {} embeddings to {}.".format(*found.vectors.shape, out))

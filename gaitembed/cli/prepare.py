@@ -1,9 +1,11 @@
+"""`gaitembed prepare`"""
+
 from pathlib import Path
 from typing import Literal
 
 import click
 
-from gaitembed.cli.options import describe
+from gaitembed.cli.options import describe, segmenter_option
 from gaitembed.console import note
 from gaitembed.errors import GaitError
 from gaitembed.wording import counted, walks_of_people
@@ -25,24 +27,34 @@ from gaitembed.wording import counted, walks_of_people
     "--height", type=click.Choice([64, 128]), default=64, show_default=True, help="64 x 44 or 128 x 88."
 )
 @click.option(
+    "--frame-rate", type=float, default=25, show_default=True, help="What video is resampled to: the model's."
+)
+@segmenter_option
+@click.option(
     "--preview",
     type=click.Path(file_okay=False, path_type=Path),
     metavar="DIR",
     help="Also write each video's masks, and a sheet that shows its walks and their tracks.",
 )
 def command(
-    source: str, out: Path, alignment: Literal["robust", "standard"], height: int, preview: Path | None
+    source: str,
+    out: Path,
+    alignment: Literal["robust", "standard"],
+    height: int,
+    frame_rate: float,
+    segmenter: str | None,
+    preview: Path | None,
 ) -> None:
     """Decode and align a source once, into a packed store.
 
     The same command again resumes, and takes in files that have changed.
     """
+    from gaitembed.data.sources import open_source
     from gaitembed.data.store import prepare
-    from gaitembed.gallery import open_table
     from gaitembed.report.preview import write_previews
     from gaitembed.walks.preprocessing import Preprocessing
 
-    table, preprocessing = open_table(source), Preprocessing(alignment, height)
+    table, preprocessing = open_source(source), Preprocessing(alignment, height, float(frame_rate))
     note(f"Data: {describe(table)}. Using {preprocessing}.")
     if preview:
         if preview.resolve().is_relative_to(out.resolve()) or preview.resolve().is_relative_to(
@@ -53,7 +65,7 @@ def command(
             )
         written = write_previews(table, preview, preprocessing)
         note(f"Wrote masks and sheets to {preview}, for {written:,} of the recordings.")
-    store = prepare(table, out, preprocessing)
+    store = prepare(table, out, preprocessing, segmenter=segmenter)
     size = walks_of_people(len(store.lengths), len(store.table.subjects))
     click.echo(
         f"{out}: {size}{' (simulated)' * table.simulated}, {counted(int(store.lengths.sum()), 'frame')}."

@@ -27,3 +27,7 @@ def unpacking_advice(files: list[str]) -> str:
             )
             return f"{found} first: cd {shlex.quote(str(first.parent))} && {line}"
     return ""
+
+
+def is_archive(file: str) -> bool:
+    return file.lower().endswith(tuple(_COMMANDS))

@@ -1,210 +1,172 @@
-"""One row of a table, or one array, to its aligned clips."""
+"""From the rows of a table to clips. This is the one step that expands recordings into walks."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import hashlib
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import chain, groupby
+from itertools import groupby
 from pathlib import Path
-from typing import Any
 
-import cv2
 import numpy as np
 
-from gaitembed.data.pickles import read_pickle, silhouettes_among
-from gaitembed.listing import IMAGES, PICKLES, VIDEOS, contents, frame_number, frames_among, is_a
+from gaitembed.data import silhouettes
+from gaitembed.data.picking import labelled
+from gaitembed.data.pickles import silhouettes_among
+from gaitembed.errors import GaitError
+from gaitembed.listing import PICKLES, VIDEOS, contents, frame_number, frames_among, is_a, spread
 from gaitembed.parallel import parallel_map
-from gaitembed.video.extraction import Extraction
-from gaitembed.video.labels import label, was_found
-from gaitembed.video.recording import are_a_recording, frames_of
+from gaitembed.video import DEFAULT_SEGMENTER
+from gaitembed.video.extraction import Extracted, extract
+from gaitembed.video.recording import frames_of
 from gaitembed.walks import faults, masks
-from gaitembed.walks.alignment import BLANK, align
 from gaitembed.walks.faults import Faults, Unusable
 from gaitembed.walks.preprocessing import Preprocessing
-from gaitembed.walks.table import Clip, Walk
+from gaitembed.walks.table import Clip, Recording, Row, Walk, fingerprint_of
+
+_FILES_FINGERPRINTED = 4
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How rows are read."""
+
+    preprocessing: Preprocessing
+    frames: bool = True
+    """Keep each clip's frames beside its GEI."""
+    segmenter: str = DEFAULT_SEGMENTER
+    check: bool = True
+    """Look for a second person in masks, and refuse masks that show no walking person."""
+    outlines: bool = False
 
 
 @dataclass
 class Decoded:
+    """What one row gave."""
+
     clips: list[Clip] = field(default_factory=list)
-    """Empty if the row is unusable. A recording may hold several walks."""
+    """Empty if the row is unusable."""
     faults: Faults = field(default_factory=Faults)
+    extracted: Extracted | None = None
+    """All that its recording holds, if outlines were asked for."""
 
 
-def files_of(walk: Walk) -> list[str]:
-    """The files that a walk is read from, in order."""
-    if not Path(walk.path).is_dir():
-        return [walk.path]
-    files = contents(walk.path)[1]
+def files_of(row: Row) -> list[str]:
+    """The files that a row is read from, in order."""
+    if not Path(row.path).is_dir():
+        return [row.path]
+    files = contents(row.path)[1]
     frames = frames_among(files)
-    if walk.span and not was_found(walk):
-        return [frame for frame in frames if walk.span[0] <= frame_number(frame) <= walk.span[1]]
+    if isinstance(row, Walk) and row.span and not row.track:
+        return [frame for frame in frames if row.span[0] <= frame_number(frame) <= row.span[1]]
     pickles = [file for file in files if is_a(file, PICKLES)]
     if pickles and len(frames) < 2:
         return [silhouettes_among(pickles)]
     return frames or [file for file in files if is_a(file, VIDEOS)]
 
 
-def is_recording(walk: Walk) -> bool:
-    """Is it a video, or a folder of photographs?"""
-    return bool(walk.path) and are_a_recording(files_of(walk))
+def decode_rows(rows: Sequence[Row], reading: Reading) -> Iterator[Decoded]:
+    """One result for each row, in order. Files are read on all cores, ahead of the caller."""
+    for stored, run in groupby(rows, lambda row: isinstance(row, Walk) and row.is_read):
+        if stored:
+            yield from (Decoded([row.content.clip(row, reading.frames)]) for row in run)
+            continue
+        # A gallery lists each walk of a recording, and a manifest each person. It is read once for them all.
+        groups = [list(group) for _, group in groupby(run, _shared_path)]
+        in_memory = any(group[0].content is not None for group in groups)
+        decode = partial(_decode, reading=reading)
+        for decoded in parallel_map(decode, groups, releases_lock=True, shares_memory=in_memory):
+            yield from decoded
 
 
-def decode_walks(
-    walks: Sequence[Walk], preprocessing: Preprocessing, frames: bool = True
-) -> Iterator[Decoded]:
-    """In order, on all cores."""
-    # A gallery lists each walk of a recording, which is read once for them all.
-    groups = [
-        list(rows) for _, rows in groupby(walks, lambda walk: walk.path if was_found(walk) else object())
-    ]
-    decode = partial(_decode_rows, preprocessing=preprocessing, frames=frames)
-    for decoded in parallel_map(decode, groups, releases_lock=True):
-        yield from decoded
+def _shared_path(row: Row) -> object:
+    return row.path if row.path and (isinstance(row, Recording) or row.track) else object()
 
 
-def _decode_rows(rows: Sequence[Walk], preprocessing: Preprocessing, frames: bool) -> list[Decoded]:
-    """Rows of one path."""
-    whole = _attempt(lambda found: _from_files(rows[0], preprocessing, found, frames), frames)
-    if whole.faults.reason == faults.UNDECODABLE and not whole.faults.undecodable:
-        whole.faults.undecodable.append(rows[0].path)
-    if not whole.clips or whole.clips[0].walk.path:  # only the walks of a recording still lack their labels
-        return [whole] * len(rows)
-    return [
-        _attempt(partial(_labelled, row, whole.clips), frames, Faults() if place else whole.faults)
-        for place, row in enumerate(rows)
-    ]
-
-
-def _labelled(row: Walk, clips: Sequence[Clip], found: Faults) -> list[Clip]:
-    walks = label(row, [clip.walk for clip in clips])
-    found.unnamed = any(walk.subject != row.subject for walk in walks.values())
-    return [replace(clips[place], walk=walk) for place, walk in walks.items()]
-
-
-def decode_array(array: Any, preprocessing: Preprocessing, frames: bool = True) -> Decoded:
-    """Masks (time, height, width), a list of masks, or one energy image."""
-    return _attempt(lambda found: [_from_array(array, preprocessing, found)], frames)
-
-
-def _attempt(read: Callable[[Faults], list[Clip]], frames: bool, found: Faults | None = None) -> Decoded:
-    found = found or Faults()
+def _decode(rows: Sequence[Row], reading: Reading) -> list[Decoded]:
+    """Rows of one path. The first carries what befell the files."""
+    whole = Decoded()
     try:
-        clips = read(found)
+        clips = _read(rows[0], reading, whole)
     except Unusable as fault:
-        return Decoded([], replace(found, reason=fault.reason, detail=fault.detail))
-    return Decoded([clip if frames else replace(clip, frames=None) for clip in clips], found)
+        if fault.reason == faults.UNDECODABLE and rows[0].path and not whole.faults.undecodable:
+            whole.faults.undecodable.append(rows[0].path)
+        whole.faults.refuse(fault)
+        return [whole, *(Decoded([], Faults.of(fault)) for _ in rows[1:])]
+    results = [whole, *(Decoded() for _ in rows[1:])]
+    for row, result in zip(rows, results, strict=True):
+        try:
+            walks = labelled(row, [clip.walk for clip in clips])
+        except Unusable as fault:
+            result.faults.refuse(fault)
+            continue
+        result.faults.unnamed = any(walk.subject != row.subject for walk in walks.values())
+        result.faults.poor = next((walk.poor for walk in walks.values() if walk.poor), "")
+        result.clips = [
+            Clip(walk, clips[place].energy, clips[place].frames if reading.frames else None)
+            for place, walk in walks.items()
+        ]
+    return results
 
 
-def _from_files(walk: Walk, preprocessing: Preprocessing, found: Faults, frames: bool) -> list[Clip]:
-    if not walk.path or not Path(walk.path).exists():
+def _read(row: Row, reading: Reading, result: Decoded) -> list[Clip]:
+    """Every walk in the row's files or content, still without labels."""
+    segmenter = fingerprint = ""
+    if row.content is None:
+        material = _existing_files(row)
+        fingerprint, filmed = _fingerprint(row, material), masks.is_footage(material)
+    else:
+        material = row.content
+        filmed = isinstance(row, Recording) and (hasattr(material, "read") or masks.are_photographs(material))
+    if filmed:
+        segmenter = reading.segmenter
+        frames = frames_of(material, result.faults, Recording.of(row).frame_rate)
+        extracted = extract(
+            frames, reading.preprocessing, segmenter, keep_frames=reading.frames, outlines=reading.outlines
+        )
+        result.extracted = extracted if reading.outlines else None
+        clips = silhouettes.clips_found(extracted, result.faults)
+    else:
+        read = silhouettes.from_files if row.content is None else silhouettes.from_array
+        clips = read(material, reading.preprocessing, reading.check, result.faults)
+    if not fingerprint and clips[0].walk.track:  # so that the tracks of two recordings in memory stay apart
+        fingerprint = fingerprint_of(np.stack([clip.energy for clip in clips]))
+    return [
+        replace(clip, walk=replace(clip.walk, segmenter=segmenter, source_fingerprint=fingerprint))
+        for clip in clips
+    ]
+
+
+def _existing_files(row: Row) -> list[str]:
+    if not row.path or not Path(row.path).exists():
         raise Unusable(faults.NO_FRAMES, "it does not exist")
     try:
-        files = files_of(walk)
+        files = files_of(row)
     except OSError as error:
         raise Unusable(faults.UNDECODABLE, str(error.strerror)) from error
     if not files:
         raise Unusable(faults.NO_FRAMES)
-    if are_a_recording(files):
-        return [each.clip for each in Extraction(preprocessing, frames).run(frames_of(files, found), found)]
-    return [_from_masks(walk, files, preprocessing, found)]
+    return files
 
 
-def _from_masks(walk: Walk, files: list[str], preprocessing: Preprocessing, found: Faults) -> Clip:
-    if is_a(files[0], PICKLES):
-        return _from_frames(walk, read_pickle(files[0]), masks.as_mask, preprocessing, found)
-    if not is_a(files[0], IMAGES):
-        raise Unusable(faults.OTHER_FORMAT)
-    if len(files) == 1:
-        grey = masks.read_grey(files[0])
-        if files[0] == walk.path or masks.is_energy_image(grey):
-            return _from_energy(walk, grey, preprocessing)
-    return _from_frames(walk, files, masks.read_mask, preprocessing, found)
-
-
-def _from_array(array: Any, preprocessing: Preprocessing, found: Faults) -> Clip:
-    walk = Walk("")
-    if not isinstance(array, list | tuple):
-        array = np.asarray(array)
-        if array.ndim == 2:
-            return _from_energy(walk, masks.as_grey(array), preprocessing)
-        if array.ndim < 2 or (array.ndim == 3 and array.shape[2] <= 4):
-            raise Unusable(faults.NOT_A_MASK, f"found the shape {array.shape}")
-    return _from_frames(walk, array, lambda frame: masks.as_mask(np.asarray(frame)), preprocessing, found)
-
-
-def _from_energy(walk: Walk, grey: np.ndarray, preprocessing: Preprocessing) -> Clip:
-    if not grey.any():
-        raise Unusable(faults.EMPTY)
-    if np.isin(grey, (0, 255)).all():
-        raise Unusable(faults.ONE_SILHOUETTE)
-    if grey.shape not in masks.ALIGNED_SHAPES:
-        # Other releases leave a margin: find the figure, ignoring what moved through only once.
-        _, top, _, rows = cv2.boundingRect((grey > 16).astype(np.uint8))
-        grey = grey[top : top + rows]
-        centre = round(np.average(np.arange(grey.shape[1]), weights=grey.sum(0)))
-        grey = np.pad(grey, ((0, 0), (rows, rows)))[:, centre : centre + 2 * rows]
-    return Clip(walk, _fit(grey, preprocessing.shape))
-
-
-def _from_frames(
-    walk: Walk,
-    items: Sequence[Any],
-    to_mask: Callable[[Any], np.ndarray],
-    preprocessing: Preprocessing,
-    found: Faults,
-) -> Clip:
-    if len(items) > faults.MOST_FRAMES:
-        raise Unusable(faults.TOO_LONG)
-    frames = _aligned(_readable(items, to_mask, found), preprocessing, found)
-    if len(frames) >= (faults.LEAST_FRAMES if preprocessing.alignment == "robust" else 1):
-        return Clip.from_frames(walk, frames)
-    commonest = max(found.dropped, key=found.dropped.__getitem__, default=faults.NO_FRAMES)
-    if not len(frames) and commonest in (*_FRAME_FAULTS, faults.NO_FRAMES, BLANK):
-        raise Unusable(faults.EMPTY if commonest == BLANK else commonest)
-    raise Unusable(faults.TOO_SHORT, f"it has {len(frames)}")
-
-
-# These cost one frame. Any other fault ends the walk at once.
-_FRAME_FAULTS = (faults.UNDECODABLE, faults.OTHER_FORMAT, faults.PHOTOGRAPH, faults.LABEL_MAP)
-
-
-def _readable(
-    items: Iterable[Any], to_mask: Callable[[Any], np.ndarray], found: Faults
-) -> Iterator[np.ndarray]:
-    for item in items:
+def _fingerprint(row: Row, files: list[str]) -> str:
+    """Of a whole file, or of a few frames, which show as well as all that a recording was replaced."""
+    digest = hashlib.sha256()
+    for path in map(Path, spread(files, _FILES_FINGERPRINTED)):
         try:
-            yield to_mask(item)
-        except Unusable as fault:
-            if fault.reason not in _FRAME_FAULTS:
-                raise
-            found.drop(fault.reason)
-            if fault.reason == faults.UNDECODABLE:
-                found.undecodable.append(item)
+            if path.is_file():
+                with path.open("rb", buffering=0) as file:
+                    while block := file.read(2**16):
+                        digest.update(block)
+        except OSError:  # decoding reports it
+            continue
+    fingerprint = digest.hexdigest()[:32]
+    if isinstance(row, Walk) and row.source_fingerprint not in ("", fingerprint):
+        raise GaitError(
+            f"{row.path} has been replaced or changed since {row.subject} was enrolled from it, and may show "
+            "someone else. Put the original back, or index the files themselves instead of the gallery."
+        )
+    return fingerprint
 
 
-def _aligned(stream: Iterator[np.ndarray], preprocessing: Preprocessing, found: Faults) -> np.ndarray:
-    """Frames that someone has aligned already are only cropped and resized."""
-    held = []
-    for mask in stream:
-        held.append(mask)
-        if mask.shape != held[0].shape or mask.shape not in masks.ALIGNED_SHAPES:
-            break
-    else:
-        shown = [mask for mask in held if mask.any()]
-        if sum(map(masks.fills_height, shown)) > len(shown) / 2:
-            if len(shown) < len(held):
-                found.drop(BLANK, len(held) - len(shown))
-            return np.stack([_fit(mask, preprocessing.shape) for mask in shown])
-    aligned = align(chain(held, stream), preprocessing)
-    for reason, count in aligned.dropped.items():
-        found.drop(reason, count)
-    return aligned.frames
-
-
-def _fit(image: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    """The middle of an aligned image, at the given size."""
-    height, width = shape
-    margin = (image.shape[1] - len(image) * width // height) // 2
-    middle = image[:, margin : image.shape[1] - margin]
-    method = cv2.INTER_AREA if len(image) >= height else cv2.INTER_CUBIC
-    return cv2.resize(middle, (width, height), interpolation=method)
+def is_recording(row: Row) -> bool:  # TEMPORARY
+    return isinstance(row, Recording)

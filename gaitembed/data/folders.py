@@ -1,71 +1,201 @@
-"""One's own folders: `<person>/<walk>/<frames>`, or any part of that."""
+"""One's own folders: `<person>/<walk>/<frames>`, perhaps with `<camera>` in between, or any part of that."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
-from gaitembed.datasets.layouts import named_walk
-from gaitembed.listing import IMAGES, PICKLES, VIDEOS, contents, frames_among, is_a
-from gaitembed.walks import masks
-from gaitembed.walks.faults import LEAST_FRAMES, Unusable
-from gaitembed.walks.table import Table, Walk
+from gaitembed.console import note
+from gaitembed.data.archives import is_archive, unpacking_advice
+from gaitembed.data.pickles import silhouettes_among
+from gaitembed.datasets import named_walk
+from gaitembed.errors import GaitError
+from gaitembed.listing import (
+    DOCUMENTS,
+    FRAMES,
+    PICKLES,
+    VIDEOS,
+    contents,
+    frames_among,
+    is_a,
+    refuse_loop,
+    spread,
+)
+from gaitembed.walks import images, masks
+from gaitembed.walks.faults import LEAST_FRAMES
+from gaitembed.walks.table import Recording, Row, Table, Walk
+from gaitembed.wording import counted, listed
+
+HOW_TO_CONVERT = (
+    "Convert video with `ffmpeg -i FILE new.mp4`, photographs to JPEG, and masks to PNG or .npy files."
+)
 
 _VIEW_AND_SEQUENCE = re.compile(r"view(\d+)[-_](.+)")
-_WALK_NAME = re.compile(r"(view|walk|seq|sequence|take|pass|trial)[-_ ]?\d.*", re.IGNORECASE)
+_ANGLE = re.compile(r"(?:view[-_ ]?)(\d+)|(\d{3})")
+_WALK_NAME = re.compile(
+    r"(view|walk|seq|sequence|take|pass|trial|run|clip|video|rec|recording|session|day)[-_ ]?\d.*"
+    r"|(nm|bg|cl)[-_]?\d+|(00|45|90)_\d|20\d\d-\d\d-\d\d.*|(mon|tues|wednes|thurs|fri|satur|sun)day",
+    re.IGNORECASE,
+)
+_CAMERA_NAME = re.compile(r"(cam|camera|camid|channel|ch|angle)[-_ ]?\d.*|front|side|back", re.IGNORECASE)
+_PART_NAME = re.compile(
+    r"train(ing)?|test(ing)?|val(id|idation)?|gallery|probes?|query|queries", re.IGNORECASE
+)
+_MOST_INSPECTED = 64  # folders of walks; of more than this, a sample speaks for all
 
 
 def walk_holding(file: Path) -> Path:
-    """A frame belongs to its folder; a video, a pickle or an energy image is a walk by itself."""
-    return (
-        file.parent if is_a(file.name, IMAGES) and not _are_energy_images(contents(file.parent)[1]) else file
-    )
+    """A frame belongs to its folder. A video, a stack of masks or a GEI is a walk by itself."""
+    return file if str(file) in _whole_files(contents(file.parent)[1]) else file.parent
+
+
+def have_cameras(root: Path) -> bool:
+    """Are three levels `<person>/<camera>/<walk>`, as against `<collection>/<person>/<walk>`?"""
+    people = contents(root)[0]
+    if _all_named(people, _PART_NAME):
+        return False
+    middle = [Path(inner).name for person in spread(people, 8) for inner in contents(person)[0]]
+    return _all_named(middle, _CAMERA_NAME, _WALK_NAME) or max(Counter(middle).values(), default=0) > 1
+
+
+def rows_at(walks: list[Walk]) -> list[Row]:
+    """The same, with each video or folder of photographs as a recording."""
+    plain = _are_plain([walk.path for walk in walks if not is_a(walk.path, VIDEOS)])
+    return [
+        Recording.of(walk) if is_a(walk.path, VIDEOS) or (not plain and _is_footage(walk.path)) else walk
+        for walk in walks
+    ]
 
 
 def read_one_walk(path: Path, file: Path) -> Table:
-    layout, walk = named_walk(str(path), file) or ("folders", _walk(str(path), ""))
-    return Table(layout, path, (walk,))
+    layout, walk = named_walk(str(path), file) or ("folders", _walk(str(path)))
+    return Table(layout, path, tuple(rows_at([walk])))
 
 
 def read_one_level(folder: Path) -> Table:
     """These may be one person's walks, or one walk of each person. Only their names can tell."""
-    folders, files = contents(folder)
-    loose = _walk_files(files)
-    subject = folder.name if all(_WALK_NAME.fullmatch(Path(path).stem) for path in folders + loose) else ""
-    walks = [_walk(path, subject) for path in folders]
-    for file in loose:
-        published = named_walk(file, Path(file))
-        walks.append(published[1] if published else _walk(file, subject))
-    return Table("folders", folder, tuple(walks))
+    subfolders, files = contents(folder)
+    paths = subfolders + _whole_files(files)
+    subject = folder.name if _all_named(paths, _WALK_NAME) else ""
+    walks = []
+    for path in paths:
+        refuse_loop(path)
+        published = None if path in subfolders else named_walk(path, Path(path))
+        walks.append(published[1] if published else _walk(path, subject))
+    _name_unread(files, walks)
+    return Table("folders", folder, tuple(rows_at(walks)))
 
 
 def read_people(root: Path) -> Table:
-    walks = []
-    for person in contents(root)[0]:
-        folders, files = contents(person)
-        paths = folders + _walk_files(files)
-        if len(frames := frames_among(files)) >= LEAST_FRAMES and frames[0] not in paths:
-            paths.append(person)  # their only walk, with no folder of its own
-        walks += [_walk(path, Path(person).name) for path in paths]
-    return Table("folders", root, tuple(walks))
+    people, unread = contents(root)
+    inside = {person: contents(refuse_loop(person)) for person in people}
+    subfolders = [refuse_loop(folder) for folders, _ in inside.values() for folder in folders]
+    plain, walks, absent = _are_plain(subfolders), list[Walk](), []
+    for person, (folders, files) in inside.items():
+        name, whole = Path(person).name, _whole_files(files)
+        own = [
+            walk for each in folders for walk in ([_walk(each, name)] if plain else _in(each, name, unread))
+        ]
+        own += [_walk(file, name) for file in whole]
+        if len(frames := frames_among(files)) >= LEAST_FRAMES and frames[0] not in whole:
+            own.append(_walk(person, name))  # their only walk, with no folder of its own
+        walks += own
+        unread += files
+        absent += [] if own else [person]
+    if _all_named({walk.subject for walk in walks}, _WALK_NAME, _CAMERA_NAME, _PART_NAME):
+        walks = _of_one_person(root, walks)
+    _name_unread(unread, walks)
+    if absent:
+        note(f"Found no walk in {listed(absent)}.")
+    return Table("folders", root, tuple(rows_at(walks)))
 
 
-def _walk(path: str, subject: str) -> Walk:
-    name = Path(path).stem if is_a(path, IMAGES + VIDEOS + PICKLES) else Path(path).name
+def _in(folder: str, subject: str, unread: list[str]) -> list[Walk]:
+    """A person's subfolder is one walk, or a camera's walks."""
+    subfolders, files = contents(folder)
+    whole = _whole_files(files)
+    if not whole and (not subfolders or len(frames_among(files)) >= LEAST_FRAMES):
+        return [_walk(folder, subject)]
+    unread += files
+    middle, walks = Path(folder).name, []
+    for path in (*map(refuse_loop, subfolders), *whole):
+        walk = _walk(path, subject)
+        camera, sequence = middle, walk.sequence
+        if _WALK_NAME.fullmatch(middle) and not _ANGLE.fullmatch(middle):  # <walk>/<camera>, or <day>/<walk>
+            is_camera = _ANGLE.fullmatch(sequence) or _CAMERA_NAME.fullmatch(sequence)
+            camera, sequence = (sequence, middle) if is_camera else ("", f"{middle}/{sequence}")
+        angle = _ANGLE.fullmatch(camera)
+        walks.append(replace(walk, view=walk.view or (angle and angle[1]) or camera, sequence=sequence))
+    return walks
+
+
+def _of_one_person(root: Path, walks: list[Walk]) -> list[Walk]:
+    """The folders under `root` are named as walks or cameras, so they are not people."""
+    if not _all_named([walk.path for walk in walks], _WALK_NAME, _CAMERA_NAME):
+        example = Path(walks[0].path).relative_to(root)
+        raise GaitError(
+            f"the folders in {root} are named like walks or cameras, not people, as in {example}. "
+            "Arrange them as <person>/<walk>/<frames>, or list them in a manifest with a subject column."
+        )
+    return [walk for folder in contents(root)[0] for walk in _in(folder, root.name, [])]
+
+
+def _walk(path: str, subject: str = "") -> Walk:
+    name = Path(path).stem if is_a(path, FRAMES + VIDEOS + PICKLES) else Path(path).name
     match = _VIEW_AND_SEQUENCE.fullmatch(name)
     return Walk(path, subject, match[1], match[2]) if match else Walk(path, subject, "", name)
 
 
-def _walk_files(files: list[str]) -> list[str]:
-    kinds = VIDEOS + PICKLES + (IMAGES if _are_energy_images(files) else ())
-    return [file for file in files if is_a(file, kinds)]
+def _whole_files(files: list[str]) -> list[str]:
+    """Those that are each a walk or a recording."""
+    frames, pickles = frames_among(files), [file for file in files if is_a(file, PICKLES)]
+    if any("sil" in Path(file).name.lower() for file in pickles) and any("sil" not in f for f in pickles):
+        pickles = [silhouettes_among(pickles)]
+    whole = {*pickles, *(file for file in files if is_a(file, VIDEOS))}
+    if frames and (any(map(images.holds_many, spread(frames, 2))) or masks.are_energy_images(frames)):
+        whole.update(file for file in files if is_a(file, (Path(frames[0]).suffix.lower(),)))
+    elif len(frames) >= LEAST_FRAMES and len(whole) == 1:  # the video that they were taken from, or of them
+        return []
+    return [file for file in files if file in whole]
 
 
-def _are_energy_images(files: list[str]) -> bool:
-    """Judged from a few of them."""
-    images = frames_among(files)
-    votes = []
-    for image in images[:: len(images) // 5 + 1]:
-        try:
-            votes.append(masks.is_energy_image(masks.read_grey(image)))
-        except Unusable:
-            continue
-    return sum(votes) > len(votes) / 2
+def _are_plain(paths: list[str]) -> bool:
+    """Are these many folders, each of one walk's masks? Opening them all would take too long."""
+
+    def is_plain(path: str) -> bool:
+        if not Path(path).is_dir():
+            return not _is_footage(path)
+        files = contents(path)[1]
+        return bool(frames_among(files)) and not _whole_files(files) and not _is_footage(path)
+
+    return len(paths) > _MOST_INSPECTED and all(map(is_plain, spread(paths, 8)))
+
+
+def _is_footage(path: str) -> bool:
+    try:
+        files = contents(path)[1] if Path(path).is_dir() else [path]
+    except PermissionError:  # reading reports it
+        return False
+    return bool(files) and masks.is_footage(frames_among(files) or files[:1])
+
+
+def _all_named(paths: Iterable[str], *patterns: re.Pattern[str]) -> bool:
+    stems = [Path(path).stem for path in paths]
+    return bool(stems) and all(any(pattern.fullmatch(stem) for pattern in patterns) for stem in stems)
+
+
+def _name_unread(files: list[str], walks: list[Walk]) -> None:
+    """Nobody may be left out in silence. A loose picture or document is no walk."""
+    read = {walk.path for walk in walks}
+    unread = [file for file in files if file not in read and not is_a(file, DOCUMENTS + FRAMES + PICKLES)]
+    loose = [file for file in unread if is_a(file, VIDEOS)]
+    if loose:
+        note(f"Left out {counted(len(loose), 'video')} in no person's folder: {listed(loose)}.")
+    if advice := unpacking_advice(unread):
+        note(f"Some walks may be missing: found {advice}")
+    if unknown := [file for file in unread if file not in loose and not is_archive(file)]:
+        note(
+            f"Left out {counted(len(unknown), 'file')} of an unknown kind: {listed(unknown)}. "
+f"{HOW_TO_CONVERT}"
+        )

@@ -4,8 +4,9 @@ from contextlib import closing
 from os import PathLike
 from pathlib import Path
 
-from gaitembed.data.sources import open_source
-from gaitembed.database.connection import Database, is_gallery
+from gaitembed.data.journal import walk_fields, walk_from
+from gaitembed.database.connection import Database
+from gaitembed.database.connection import is_gallery as is_gallery
 from gaitembed.database.rows import Store
 from gaitembed.errors import GaitError
 from gaitembed.walks.table import Table
@@ -13,16 +14,22 @@ from gaitembed.wording import counted
 
 
 def open_table(source: str | PathLike[str]) -> Table:
+    from gaitembed.data.sources import open_source
+
+    return open_source(source)
+
+
+def gallery_table(source: Path) -> Table:
     """A gallery gives its walks' original files, with the labels they were enrolled under."""
-    if not is_gallery(source):
-        return open_source(source)
     with closing(Database(Path(source))) as database, database.reading() as connection:
         store = Store(connection)
         walks, layouts = store.walks(store.rows().ids.tolist()), store.layouts()
     if not walks:
         raise GaitError(f"the gallery {source} is empty. Add walks to it with `gaitembed index`.")
     layout = layouts[0] if len(layouts) == 1 else "manifest"
-    return Table(layout, Path(source), tuple(walks[walk_id] for walk_id in sorted(walks)))
+    return Table(
+        layout, Path(source), tuple(walk_from(walk_fields(walks[walk_id])[:6]) for walk_id in sorted(walks))
+    )
 
 
 def require_everyones_files(table: Table) -> None:

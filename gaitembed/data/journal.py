@@ -6,9 +6,10 @@ Everything is appended, so after a kill the rows whose pixels all arrived are st
 import hashlib
 import json
 import os
-from collections.abc import Iterable, Iterator
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ import numpy as np
 
 from gaitembed.data.decoding import Decoded
 from gaitembed.walks.faults import Faults
-from gaitembed.walks.table import Clip, Walk
+from gaitembed.walks.table import Clip, Track, Walk
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,17 +31,45 @@ class Entry:
     walks: list[list[Any]]
     lengths: list[int]
     faults: Faults
-    ends: tuple[int, int, int]
-    """How many frames, energy images and bytes of the journal there are, up to and with this row."""
+    checksums: list[list[int]]
+    """Of each walk's GEI and frames, which can then be checked alone."""
+    ends: tuple[int, int, int] = (0, 0, 0)
+    """How many frames, GEIs and bytes of the journal there are, up to and with this row."""
+
+    @classmethod
+    def of(cls, stamp: str, decoded: Decoded) -> "Entry":
+        walks = [walk_fields(clip.walk) for clip in decoded.clips]
+        lengths = [0 if clip.frames is None else len(clip.frames) for clip in decoded.clips]
+        # Paths stay out of the digest: the same data in another place is the same data.
+        digest = hashlib.sha256(json.dumps([[walk[1:6] for walk in walks], lengths]).encode())
+        for clip in decoded.clips:
+            digest.update(_bytes(clip.frames))
+            digest.update(_bytes(clip.energy))
+        checksums = [[checksum(clip.energy), checksum(clip.frames)] for clip in decoded.clips]
+        return cls(stamp, digest.hexdigest()[:32], walks, lengths, decoded.faults, checksums)
+
+    def after(self, before: tuple[int, int, int], line: bytes) -> "Entry":
+        return replace(
+            self, ends=(before[0] + sum(self.lengths), before[1] + len(self.lengths), before[2] + len(line))
+        )
+
+
+def checksum(images: np.ndarray | None) -> int:
+    return zlib.crc32(_bytes(images))
 
 
 def walk_fields(walk: Walk) -> list[Any]:
-    return [walk.path, walk.subject, walk.view, walk.sequence, walk.span, dict(walk.extra)]
+    labels = [walk.path, walk.subject, walk.view, walk.sequence, walk.span, dict(walk.extra)]
+    return [*labels, walk.segmenter, walk.source_fingerprint, walk.poor]
 
 
-def walk_from(fields: list[Any], row: int | None = None) -> Walk:
-    path, subject, view, sequence, span, extra = fields
-    return Walk(path, subject, view, sequence, span and tuple(span), extra, row)
+def walk_from(fields: Sequence[Any], row: int | None = None, content: object = None) -> Walk:
+    path, subject, view, sequence, span, extra, *later = fields
+    span = span and tuple(span)
+    track = Track.from_extra(span, extra)
+    # Format 1 lacks the later fields, and knew only one segmenter.
+    segmenter, fingerprint, poor = later or ("background" if track else "", "", "")
+    return Walk(path, subject, view, sequence, span, extra, row, track, segmenter, fingerprint, poor, content)
 
 
 class Journal:
@@ -60,11 +89,26 @@ class Journal:
         with suppress(FileNotFoundError, ValueError, TypeError), self.lines.open("rb") as lines:
             frames, images = self.frames.stat().st_size // pixels, self.energy.stat().st_size // pixels
             for line in lines:
-                entry = _entry(line, ends)
+                stamp, digest, walks, lengths, faults = json.loads(line)
+                entry = Entry(stamp, digest, walks, lengths, Faults(**faults), []).after(ends, line)
                 ends = entry.ends
                 if not line.endswith(b"\n") or ends[0] > frames or ends[1] > images:
                     return
                 yield entry
+
+    def is_whole(self, entries: list[Entry]) -> bool:
+        """Do the files end where their last entry does?"""
+        pixels = self.shape[0] * self.shape[1]
+        sizes = [path.stat().st_size for path in (self.frames, self.energy)]
+        return sizes == [count * pixels for count in entries[-1].ends[:2]]
+
+    def checked(self, entry: Entry) -> Entry | None:
+        """With its checksums. None if its labels or pixels are not those that were written."""
+        try:
+            again = Entry.of(entry.stamp, self.read(entry))
+        except (ValueError, TypeError):
+            return None
+        return replace(again, ends=entry.ends) if again.digest == entry.digest else None
 
     def read(self, entry: Entry) -> Decoded:
         frames = self._images(self.frames, entry.ends[0], sum(entry.lengths))
@@ -86,22 +130,17 @@ class Journal:
             for file, size in zip(files, sizes.values(), strict=True):
                 file.truncate(size)
             for stamp, decoded in rows:
-                walks = [walk_fields(clip.walk) for clip in decoded.clips]
-                lengths = [0 if clip.frames is None else len(clip.frames) for clip in decoded.clips]
-                # Paths stay out of the digest: the same data in another place is the same data.
-                digest = hashlib.sha256(json.dumps([[walk[1:] for walk in walks], lengths]).encode())
                 for clip in decoded.clips:
-                    for file, images in ((frames, clip.frames), (energy, clip.energy[None])):
-                        if images is not None:
-                            content = self._bytes(images)
-                            file.write(content)
-                            digest.update(content)
-                fields = [stamp, digest.hexdigest()[:32], walks, lengths, vars(decoded.faults)]
+                    self._check_shape(clip)
+                    frames.write(_bytes(clip.frames))
+                    energy.write(_bytes(clip.energy))
+                entry = Entry.of(stamp, decoded)
+                fields = [stamp, entry.digest, entry.walks, entry.lengths, vars(entry.faults)]
                 line = json.dumps(fields).encode() + b"\n"
                 lines.write(line)
                 for file in files:
                     file.flush()
-                entries.append(_entry(line, ends))
+                entries.append(entry.after(ends, line))
                 ends = entries[-1].ends
             for file in files:
                 os.fsync(file.fileno())
@@ -109,12 +148,15 @@ class Journal:
 
     def delete(self) -> None:
         for path in (self.frames, self.energy, self.lines, self.table):
-            path.unlink(missing_ok=True)
+            with suppress(PermissionError):  # Windows keeps a file while it is mapped; a later run deletes it
+                path.unlink(missing_ok=True)
 
-    def _bytes(self, images: np.ndarray) -> bytes:
-        if images.dtype != np.uint8 or images.shape[1:] != self.shape:
-            raise ValueError(f"a store takes uint8 images of {self.shape}, not {images.dtype} {images.shape}")
-        return images.tobytes()
+    def _check_shape(self, clip: Clip) -> None:
+        for images in (clip.energy, clip.frames):
+            if images is not None and (images.dtype != np.uint8 or images.shape[-2:] != self.shape):
+                raise ValueError(
+                    f"a store takes uint8 images of {self.shape}, not {images.dtype} {images.shape}"
+                )
 
     def _images(self, path: Path, end: int, count: int) -> np.ndarray:
         pixels = self.shape[0] * self.shape[1]
@@ -122,10 +164,8 @@ class Journal:
         return content.reshape(count, *self.shape)
 
 
-def _entry(line: bytes, before: tuple[int, int, int]) -> Entry:
-    stamp, digest, walks, lengths, faults = json.loads(line)
-    ends = before[0] + sum(lengths), before[1] + len(lengths), before[2] + len(line)
-    return Entry(stamp, digest, walks, lengths, Faults(**faults), ends)
+def _bytes(images: np.ndarray | None) -> bytes:
+    return b"" if images is None else images.tobytes()
 
 
 def _private(path: str, flags: int) -> int:

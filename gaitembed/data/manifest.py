@@ -5,9 +5,9 @@ from collections import Counter
 from itertools import zip_longest
 from pathlib import Path
 
+from gaitembed.data.folders import rows_at
 from gaitembed.errors import GaitError
 from gaitembed.spreadsheets import read_table
-from gaitembed.video.labels import TRACK
 from gaitembed.walks.table import Table, Walk
 
 MANIFEST = "manifest.csv"
@@ -29,7 +29,7 @@ def read_manifest(file: Path) -> Table:
             continue
         walk = _walk(file, line, names, cells)
         # One video may be listed once for each of the people in it.
-        first, listed = seen.setdefault((walk.path, walk.extra.get(TRACK)), (line, walk))
+        first, listed = seen.setdefault((walk.path, walk.extra.get("track")), (line, walk))
         if listed != walk:
             raise GaitError(f"{file}: lines {first} and {line} label {walk.path} differently. Keep one.")
     if not seen:
@@ -39,7 +39,7 @@ def read_manifest(file: Path) -> Table:
         raise GaitError(
             f"{file}, line {unnamed[0]}: the subject is empty. Fill it in on every row, or on none."
         )
-    return Table("manifest", file, tuple(walk for _, walk in seen.values()))
+    return Table("manifest", file, tuple(rows_at([walk for _, walk in seen.values()])))
 
 
 def _names(cells: list[str]) -> list[str]:

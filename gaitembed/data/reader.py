@@ -1,50 +1,97 @@
-"""The one path from any source to aligned clips, for training, indexing and search alike."""
+"""The one path from any source to aligned clips, for training, evaluation, indexing and search alike."""
 
-import os
-from collections.abc import Iterator
-
-import numpy as np
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain, groupby
+from typing import Any, cast
 
 from gaitembed.console import track
-from gaitembed.data.decoding import decode_array, decode_walks
-from gaitembed.data.sources import open_source
-from gaitembed.data.store import store_of
+from gaitembed.data.decoding import Reading, decode_rows
+from gaitembed.data.sources import Source, open_source
+from gaitembed.data.store import Watch, require_usable
+from gaitembed.datasets import data_set_of
 from gaitembed.errors import GaitError
+from gaitembed.video import DEFAULT_SEGMENTER
 from gaitembed.walks.faults import Tally
 from gaitembed.walks.preprocessing import Preprocessing
-from gaitembed.walks.table import Clip, Table
+from gaitembed.walks.table import Clip, Embedding, Recording, Table
+
+__all__ = ["Source", "Watch", "read_clips", "read_walks", "suited_preprocessing"]
 
 
-def read_clips(table: Table, preprocessing: Preprocessing, frames: bool = True) -> Iterator[Clip]:
-    """The table's usable walks, in order. What is left out is summed up on stderr at the end.
+def read_clips(
+    source: Source,
+    preprocessing: Preprocessing,
+    frames: bool = True,
+    *,
+    segmenter: str | None = None,
+    check: bool = True,
+    watch: Watch | None = None,
+) -> Iterator[Clip]:
+    """The usable walks of a source, in order. What is left out is summed up on stderr at the end.
 
-    With `frames=False` the clips hold energy images alone.
+    Args:
+        source: Whatever `gaitembed.open` takes, except vectors.
+        preprocessing: How the walks are aligned. A store must have been prepared so.
+        frames: Keep each clip's frames. Otherwise it holds its GEI alone.
+        segmenter: How people are found in video. By default, as the source remembers.
+        check: Refuse masks that show no walking person. A published protocol takes its walks as they are.
+        watch: Called with each recording and all that was found in it, outlines included.
+
+    Raises:
+        GaitError: Nothing is usable, or a walk that was given by itself is not.
     """
-    store = store_of(table)
-    if store and table.walks:
-        store.require(preprocessing)
-        for walk in track(table.walks, "Reading", len(table.walks)):
-            yield store.clip(walk, frames)
-        return
-    tally = Tally()
-    rows = decode_walks(table.walks, preprocessing, frames)
-    for decoded, walk in zip(track(rows, "Reading", len(table.walks)), table.walks, strict=True):
-        tally.add(walk.path, decoded.faults)
-        yield from decoded.clips
+    walks = read_walks(source, preprocessing, frames, None, segmenter=segmenter, check=check, watch=watch)
+    return cast(Iterator[Clip], walks)
+
+
+def read_walks(
+    source: Source | Iterable[Clip | Embedding],
+    preprocessing: Preprocessing,
+    frames: bool,
+    identity: str | None,
+    *,
+    segmenter: str | None = None,
+    check: bool = True,
+    watch: Watch | None = None,
+) -> Iterator[Clip | Embedding]:
+    """As `read_clips`, for the model with this `identity`: its own vectors pass through, and so do clips."""
+    given: Any = source
+    if isinstance(given, Iterator | list | tuple) and not hasattr(given, "read"):
+        items = iter(given)
+        if (first := next(items, None)) is None:
+            return
+        given = chain([first], items)
+        if isinstance(first, Clip | Embedding):
+            yield from given
+            return
+    table = open_source(given)
+    require_usable(table, preprocessing, segmenter, identity)
+    segmenter = segmenter or table.segmenter or DEFAULT_SEGMENTER
+    reading, tally = Reading(preprocessing, frames, segmenter, check, outlines=bool(watch)), Tally()
+    for are_vectors, run in groupby(table.rows, lambda row: isinstance(row.content, Embedding)):
+        rows = list(run)
+        if are_vectors:
+            tally.rows += len(rows)
+            yield from (replace(row.content, walk=replace(row, content=None)) for row in rows)
+            continue
+        for decoded, row in zip(track(decode_rows(rows, reading), "Reading", len(rows)), rows, strict=True):
+            if watch and decoded.extracted:
+                watch(Recording.of(row), decoded.extracted)
+            name = row.path or ("the array" if row.content is not None else "a walk with no files")
+            # Results must not shift against a list of walks.
+            if decoded.faults.reason and (row.content is not None or row.path in table.given_alone):
+                raise GaitError(decoded.faults.explain(name))
+            tally.add(name, decoded.faults)
+            yield from decoded.clips
     tally.conclude()
 
 
-def clips_of(
-    item: np.ndarray | str | os.PathLike[str], preprocessing: Preprocessing, frames: bool = True
-) -> Iterator[Clip]:
-    """A source, masks (time, height, width), a list of masks, or one energy image (height, width).
+def suited_preprocessing(table: Table, default: Preprocessing) -> Preprocessing:
+    """For a model that can take any: what the walks have already, or their data set's alignment."""
+    data_set = data_set_of(table)
+    return table.preprocessing or (replace(default, alignment=data_set.alignment) if data_set else default)
 
-    An item that is one walk gives a clip or raises, so that results never shift against their inputs.
-    """
-    if isinstance(item, str | os.PathLike):
-        yield from read_clips(open_source(item), preprocessing, frames)
-        return
-    decoded = decode_array(item, preprocessing, frames)
-    if not decoded.clips:
-        raise GaitError(decoded.faults.explain("the array"))
-    yield from decoded.clips
+
+def clips_of(item: Any, preprocessing: Preprocessing, frames: bool = True) -> Iterator[Clip]:
+    return read_clips(item, preprocessing, frames)

@@ -3,8 +3,9 @@
 import hashlib
 import json
 import os
+import uuid
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
@@ -16,16 +17,21 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from gaitembed.console import note, track
-from gaitembed.data.decoding import Decoded, decode_walks, files_of
-from gaitembed.data.journal import Entry, Journal, walk_fields, walk_from
+from gaitembed.data.decoding import Decoded, Reading, decode_rows, files_of
+from gaitembed.data.journal import Entry, Journal, checksum, walk_from
+from gaitembed.datasets import data_set_of
 from gaitembed.errors import GaitError
 from gaitembed.files import atomic_write
 from gaitembed.parallel import parallel_map
+from gaitembed.video import DEFAULT_SEGMENTER
+from gaitembed.video.extraction import Extracted
 from gaitembed.walks.faults import Tally
 from gaitembed.walks.preprocessing import Preprocessing
-from gaitembed.walks.table import Clip, Split, Table, Walk
+from gaitembed.walks.table import Clip, Embedding, Recording, Row, Split, Table, Walk
 
-FORMAT_VERSION = 1
+Watch = Callable[[Recording, Extracted], None]
+
+FORMAT_VERSION = 2
 HEADER = "gaitembed-store.json"
 _LOCK = f".{HEADER}.lock"
 
@@ -42,7 +48,9 @@ class _Header:
     """Of the finished files; 0 until there are any."""
     fingerprint: str = ""
     simulated: bool = False
-    split: list[list[str] | None] = field(default_factory=lambda: [None, None])
+    split: list[Any] = field(default_factory=lambda: [None, None])
+    checksum: str = ""
+    """Of the rest of this file and of the table. Format 1 has none."""
 
     @classmethod
     def read(cls, folder: Path) -> "_Header":
@@ -60,25 +68,32 @@ class _Header:
         with atomic_write(folder / HEADER) as file:
             file.write(json.dumps({"version": FORMAT_VERSION} | asdict(self)).encode())
 
+    def checksum_with(self, table: bytes) -> str:
+        return _digest([asdict(replace(self, checksum="")), hashlib.sha256(table).hexdigest()])
+
     def journal(self, folder: Path, ahead: int = 0) -> Journal:
         return Journal(folder, self.generation + ahead, self.preprocessing.shape)
 
 
 class Store:
-    """Walk `i` of `table` is `frames[starts[i] : starts[i] + lengths[i]]`, and `energy[i]`."""
+    """Walk `i` of `table` is `frames[starts[i] : starts[i] + lengths[i]]`, and its GEI is `energy[i]`."""
 
     def __init__(self, path: Path, header: _Header) -> None:
         self.path = path
         self.preprocessing = header.preprocessing
         self.fingerprint = header.fingerprint
-        self._header = header
-        files = header.journal(path)
+        self._header, self._verified = header, False
+        self._files = files = header.journal(path)
         try:
-            columns = json.loads(files.table.read_bytes())
+            content = files.table.read_bytes()
+            columns = json.loads(content)
             self.lengths = np.array(columns["lengths"], np.int64)
             self._columns: list[list[Any]] = columns["walks"]
+            self._checksums: list[list[int]] = columns.get("checksums", [])
         except (FileNotFoundError, ValueError, KeyError, TypeError) as error:
             raise _damaged(files.table) from error
+        if header.checksum not in ("", header.checksum_with(content)):
+            raise _damaged(files.table)
         self.starts = self.lengths.cumsum() - self.lengths
         self.energy = self._map(files.energy, len(self.lengths))
         self.frames = self._map(files.frames, int(self.lengths.sum())) if self.lengths.any() else None
@@ -102,53 +117,86 @@ class Store:
         """A worker process maps the files for itself, and is never sent their content."""
         return Store.open, (self.path,)
 
+    def __fspath__(self) -> str:
+        return str(self.path)
+
     @cached_property
     def table(self) -> Table:
+        header = self._header
         walks = tuple(
-            walk_from(list(fields), row) for row, fields in enumerate(zip(*self._columns, strict=True))
+            walk_from(fields, row, self) for row, fields in enumerate(zip(*self._columns, strict=True))
         )
-        train, test = self._header.split
-        split = None if train is None else Split(frozenset(train), frozenset(test or ()))
-        return Table(self._header.layout, self.path, walks, split, self._header.simulated)
+        split = None
+        if header.split[0] is not None:  # format 1 has only the two lists of people
+            split = Split.from_json([*header.split, [], "the store's list"][:4])
+        return Table(header.layout, self.path, walks, split, header.simulated, self.preprocessing)
 
     def require(self, preprocessing: Preprocessing) -> None:
-        if preprocessing != self.preprocessing:
+        """Raises `GaitError` unless its frames are what `preprocessing` would give."""
+        own = self.preprocessing
+        if own.frame_rate != preprocessing.frame_rate and self._header.source and not self.table.segmenter:
+            own = replace(own, frame_rate=preprocessing.frame_rate)  # masks are never resampled
+        if preprocessing != own:
             raise GaitError(
                 f"the store {self.path} was prepared with {self.preprocessing}, "
-                f"but this needs {preprocessing}. Give the original files, or prepare them again with "
-                f"--alignment {preprocessing.alignment} --height {preprocessing.height}."
+                f"but this needs {preprocessing}. Give the original files, or prepare them into a new "
+                f"folder with --alignment {preprocessing.alignment} --height {preprocessing.height} "
+                f"--frame-rate {preprocessing.frame_rate:g}."
             )
 
+    def verify(self) -> None:
+        """Reads every pixel, and raises `GaitError` if any is not as it was written."""
+        if self._verified:
+            return
+        entries = list(self._files.entries())
+        checked = list(filter(None, _checked(self._files, entries)))
+        if [length for entry in checked for length in entry.lengths] != self.lengths.tolist():
+            raise _damaged(self._files.frames if self.frames is not None else self._files.energy)
+        self._checksums, self._verified = [pair for entry in checked for pair in entry.checksums], True
+
     def clip(self, walk: Walk, frames: bool = True) -> Clip:
-        """One of `table`'s walks, copied into memory."""
+        """One of `table`'s walks, copied into memory and checked."""
         row, paths = walk.row, self._columns[0]
         if row is None or row >= len(paths) or paths[row] != walk.path:
             raise GaitError(
                 f"{walk.path} is not in the store {self.path}, or the store has changed. Open it again."
             )
-        clip = Clip(walk, np.array(self.energy[row]))
-        if not frames or self.frames is None or not self.lengths[row]:
+        if not self._checksums:
+            self.verify()
+        clip = Clip(replace(walk, content=None), np.array(self.energy[row]))
+        if checksum(clip.energy) != self._checksums[row][0]:
+            raise _damaged(self._files.energy)
+        if not frames or not self.lengths[row]:
             return clip
-        return replace(clip, frames=self._read(self.starts[row], self.lengths[row]))
+        pixels = np.empty((self.lengths[row], *self.preprocessing.shape), np.uint8)
+        self.read_into(self.starts[row], pixels)
+        if checksum(pixels) != self._checksums[row][1]:
+            raise _damaged(self._files.frames)
+        return replace(clip, frames=pixels)
+
+    def read_into(self, first: int, out: np.ndarray) -> None:
+        """Fills `out`, which is contiguous, with `frames[first : first + len(out)]`.
+
+        It goes past the map, which reads far around each page and counts what it has read as our memory.
+        """
+        assert self.frames is not None
+        if not hasattr(os, "preadv"):
+            out[:] = self.frames[first : first + len(out)]
+        elif os.preadv(self._descriptor, [out.data], first * out[0].size) < out.size:
+            raise _damaged(self._files.frames)
+
+    def prefetch(self, first: int, count: int) -> None:
+        """Tells the disk that these frames are about to be read, so that it works on many walks at once."""
+        if hasattr(os, "posix_fadvise"):
+            size = self.energy[0].size
+            os.posix_fadvise(self._descriptor, first * size, count * size, os.POSIX_FADV_WILLNEED)
 
     def take(self, index: np.ndarray, out: np.ndarray) -> None:
         """Fills `out` with `frames[index]`, where each row of `index` lies within one walk."""
-        firsts, counts, size = index.min(1), np.ptp(index, axis=1) + 1, out[0, 0].size
-        if hasattr(os, "posix_fadvise"):  # the disk then works on all the walks at once
-            for first, count in zip(firsts, counts, strict=True):
-                os.posix_fadvise(self._descriptor, first * size, count * size, os.POSIX_FADV_WILLNEED)
+        firsts, counts = index.min(1), np.ptp(index, axis=1) + 1
         for wanted, first, count, walk in zip(index, firsts, counts, out, strict=True):
-            self._read(first, count).take(wanted - first, 0, walk, "clip")  # the default mode copies twice
-
-    def _read(self, first: int, count: int) -> np.ndarray:
-        """Past the map, which reads far around each page, and counts what it has read as our memory."""
-        assert self.frames is not None
-        if not hasattr(os, "preadv"):
-            return np.array(self.frames[first : first + count])
-        frames = np.empty((count, *self.preprocessing.shape), np.uint8)
-        if os.preadv(self._descriptor, [frames.data], first * frames[0].size) < frames.size:
-            raise _damaged(self._header.journal(self.path).frames)
-        return frames
+            self.read_into(first, frames := np.empty((count, *self.preprocessing.shape), np.uint8))
+            frames.take(wanted - first, 0, walk, "clip")
 
     def _map(self, path: Path, count: int) -> np.ndarray:
         height, width = self.preprocessing.shape
@@ -163,50 +211,102 @@ def is_store(path: Path) -> bool:
 
 def store_of(table: Table) -> Store | None:
     """The whole store that the table was read or selected from. `Walk.row` indexes its arrays."""
-    return Store.open(table.root) if is_store(table.root) else None
+    first = table.rows[0].content if table.rows else None
+    return first if isinstance(first, Store) and all(row.content is first for row in table.rows) else None
 
 
-def prepare(table: Table, out: Path, preprocessing: Preprocessing) -> Store:
-    """Decodes and aligns on all cores. Run again, it decodes only what is missing or has changed."""
-    if origin := store_of(table):
-        origin.require(preprocessing)
-        if out.resolve() == origin.path.resolve():
-            return origin
-    split = [
-        None if people is None else sorted(people) for people in (table.train_subjects, table.test_subjects)
-    ]
+def require_usable(
+    table: Table, preprocessing: Preprocessing, segmenter: str | None, identity: str | None = None
+) -> None:
+    """What was read earlier must have been read as it would be now. Only a model's own vectors fit it."""
+    read = [row for row in table.rows if isinstance(row, Walk) and row.is_read]
+    for store in {row.content for row in read if isinstance(row.content, Store)}:
+        store.require(preprocessing)
+    models = {row.content.model for row in read if isinstance(row.content, Embedding)}
+    name = table.root if table.root.name else "the array"
+    if models and identity is None:
+        raise GaitError(
+            f"{name} holds vectors, and this needs frames. Give the walks that they were made from."
+        )
+    if others := models - {"", identity}:
+        raise GaitError(
+            f"{name} holds vectors of another model ({min(others)}, and this one is {identity}). "
+            "Use the model that made them, or embed the walks again with this one."
+        )
+    if segmenter and (others := {row.segmenter for row in read} - {"", segmenter}):
+        raise GaitError(
+            f"the people in {name} were found with --segmenter {min(others)}, but this needs {segmenter}, "
+            f"whose masks differ. Give the original videos, or read them again with --segmenter {segmenter}."
+        )
+
+
+def prepare(
+    table: Table,
+    out: Path,
+    preprocessing: Preprocessing,
+    *,
+    segmenter: str | None = None,
+    watch: Watch | None = None,
+) -> Store:
+    """Decodes and aligns on all cores. Run again, it decodes only what is missing, damaged or changed.
+
+    Args:
+        table: What `gaitembed.open` returns.
+        out: A new or empty folder, or this source's store.
+        preprocessing: How the walks are aligned.
+        segmenter: How people are found in video. By default, as the store or the source remembers.
+        watch: Called with each recording and all that was found in it, so each is decoded again.
+
+    Raises:
+        GaitError: `out` holds something else, or no walk is usable.
+    """
+    require_usable(table, preprocessing, segmenter)
+    if (origin := store_of(table)) and out.resolve() == origin.path.resolve():
+        return origin
+    split = table.split.as_json() if table.split else [None, None]
     wanted = _Header(
         preprocessing, table.layout, str(table.root.resolve()), simulated=table.simulated, split=split
     )
     with _claim(out, wanted) as header:
         finished, draft = header.journal(out), header.journal(out, ahead=1)
-        if origin:
-            stamps = [f"{origin.fingerprint}:{walk.row}" for walk in table.walks]
-        else:
-            checked = parallel_map(_stamp, table.walks, releases_lock=True)
-            stamps = list(track(checked, "Checking files", len(table.walks)))
-        entries = list(finished.entries())
-        if [entry.stamp for entry in entries] == stamps and stamps and finished.table.is_file():
+        entries, begun = list(finished.entries()), list(draft.entries())
+        earlier = (walk_from(walk).segmenter for entry in begun + entries for walk in entry.walks)
+        segmenter = segmenter or next(filter(None, earlier), table.segmenter or DEFAULT_SEGMENTER)
+        filmed = {walk[0] for entry in begun + entries for walk in entry.walks if walk_from(walk).segmenter}
+        stamps = _stamps(table.rows, segmenter, filmed)
+        reusable = {entry.stamp: entry for entry in _checked(finished, entries) if entry}
+        if watch:
+            begun = []
+            for row, stamp in zip(table.rows, stamps, strict=True):
+                if isinstance(row, Recording) or row.path in filmed:
+                    reusable.pop(stamp, None)
+        if (
+            [entry.stamp for entry in entries] == stamps
+            and stamps
+            and reusable.keys() == set(stamps)
+            and finished.is_whole(entries)
+        ):
             draft.delete()
-            return _finish(out, wanted, finished, entries)
-        reusable = {entry.stamp: entry for entry in entries}
-        pairs = zip(draft.entries(), stamps, strict=False)
-        kept = [entry for entry, _ in takewhile(lambda pair: pair[0].stamp == pair[1], pairs)]
-        todo = list(zip(stamps, table.walks, strict=True))[len(kept) :]
-        fresh = [walk for stamp, walk in todo if stamp not in reusable]
-        if origin:
-            decoded: Iterator[Decoded] = (Decoded([origin.clip(walk)]) for walk in fresh)
-        else:
-            decoded = decode_walks(fresh, preprocessing)
-        rows = (
-            (stamp, finished.read(reusable[stamp]) if stamp in reusable else next(decoded))
-            for stamp, _ in todo
-        )
-        entries = draft.extend(kept, track(rows, "Preparing", len(todo)))
-        next(decoded, None)  # lets the workers go
+            return _finish(out, wanted, finished, [reusable[stamp] for stamp in stamps])
+        pairs = zip(_checked(draft, begun), stamps, strict=False)
+        kept = [
+            entry for entry, _ in takewhile(lambda pair: pair[0] and pair[0].stamp == pair[1], pairs) if entry
+        ]
+        todo = list(zip(stamps, table.rows, strict=True))[len(kept) :]
+        reading = Reading(preprocessing, True, segmenter, check=not data_set_of(table), outlines=bool(watch))
+        fresh = decode_rows([row for stamp, row in todo if stamp not in reusable], reading)
+
+        def decoded(stamp: str, row: Row) -> tuple[str, Decoded]:
+            result = finished.read(reusable[stamp]) if stamp in reusable else next(fresh)
+            if watch and result.extracted:
+                watch(Recording.of(row), result.extracted)
+            return stamp, result
+
+        entries = draft.extend(kept, track((decoded(*each) for each in todo), "Preparing", len(todo)))
+        next(fresh, None)  # lets the workers go
         tally = Tally()
-        for walk, entry in zip(table.walks, entries, strict=True):
-            tally.add(walk.path, entry.faults)
+        for row, entry in zip(table.rows, entries, strict=True):
+            tally.add(row.path or "the array", entry.faults)
         tally.conclude()
         return _finish(out, wanted, draft, entries)
 
@@ -256,24 +356,59 @@ def _claim(out: Path, wanted: _Header) -> Iterator[_Header]:
 
 def _finish(out: Path, header: _Header, files: Journal, entries: list[Entry]) -> Store:
     walks = [walk for entry in entries for walk in entry.walks]
-    lengths = [length for entry in entries for length in entry.lengths]
+    columns = {
+        "lengths": [length for entry in entries for length in entry.lengths],
+        "checksums": [pair for entry in entries for pair in entry.checksums],
+        "walks": list(zip(*walks, strict=True)),
+    }
     with atomic_write(files.table) as file:
-        file.write(json.dumps({"lengths": lengths, "walks": list(zip(*walks, strict=True))}).encode())
-    content = [str(header.preprocessing), header.split, [entry.digest for entry in entries if entry.walks]]
-    header = replace(header, generation=files.generation, fingerprint=_digest(content))
-    header.write(out)
-    header.journal(out, ahead=-1).delete()
-    return Store.open(out)
+        file.write(table := json.dumps(columns).encode())
+    digests = [entry.digest for entry in entries if entry.walks]
+    fingerprint = _digest([str(header.preprocessing), header.split[:2], digests])
+    header = replace(header, generation=files.generation, fingerprint=fingerprint)
+    replace(header, checksum=header.checksum_with(table)).write(out)
+    for generation in range(1, files.generation):
+        Journal(out, generation, files.shape).delete()
+    store = Store.open(out)
+    store._verified = True
+    return store
 
 
-def _stamp(walk: Walk) -> str:
+def _checked(files: Journal, entries: list[Entry]) -> Iterator[Entry | None]:
+    checked = parallel_map(files.checked, entries, shares_memory=True)
+    return iter(list(track(checked, "Checking the store", len(entries))))
+
+
+def _stamps(rows: Sequence[Row], segmenter: str, filmed: set[str]) -> list[str]:
+    """Each changes with its row, its files or its segmenter. `filmed` are paths known to be recordings."""
+    stamps = []
+    on_disk = [row for row in rows if row.content is None]
+    states = track(parallel_map(_file_states, on_disk, releases_lock=True), "Checking files", len(on_disk))
+    found = iter(list(states))
+    for row in rows:
+        labels = [row.path, row.subject, row.view, row.sequence, getattr(row, "span", None), dict(row.extra)]
+        if row.content is None:
+            parts = [labels, next(found)]
+        elif isinstance(row, Walk) and row.is_read:
+            parts = [labels, row.content.fingerprint, row.row]
+        else:
+            parts = [uuid.uuid4().hex]  # what is in memory is read anew
+        if isinstance(row, Recording) and (row.frame_rate or row.pick != row.extra.get("track", "")):
+            parts += [row.pick, row.frame_rate]
+        if segmenter != "background" and (isinstance(row, Recording) or row.segmenter or row.path in filmed):
+            parts.append(segmenter)
+        stamps.append(_digest(parts))
+    return stamps
+
+
+def _file_states(row: Row) -> list[tuple[str, int, int, int]]:
     states = []
     with suppress(OSError):  # decoding reports it
-        for file in files_of(walk):
+        for file in files_of(row) if row.path else ():
             with suppress(OSError):
                 status = os.stat(file)  # noqa: PTH116 - millions of calls, and Path would triple their cost
                 states.append((file, status.st_size, status.st_mtime_ns, status.st_mode))
-    return _digest([walk_fields(walk), states])
+    return states
 
 
 def _digest(content: object) -> str:
@@ -282,5 +417,6 @@ def _digest(content: object) -> str:
 
 def _damaged(path: Path) -> GaitError:
     return GaitError(
-        f"{path} is missing, empty or cut short. Run `gaitembed prepare` again to repair the store."
+        f"{path} is missing, empty or cut short, or is damaged. "
+ "Run `gaitembed prepare` again to repair the store."
     )

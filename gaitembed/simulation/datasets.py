@@ -15,7 +15,7 @@ import numpy as np
 
 from gaitembed.console import track
 from gaitembed.data.manifest import MANIFEST
-from gaitembed.data.sources import SIMULATED_MARKER
+from gaitembed.data.paths import SIMULATED_MARKER
 from gaitembed.errors import GaitError
 from gaitembed.parallel import parallel_map
 from gaitembed.simulation import walk_masks

@@ -11,7 +11,7 @@ from typing import IO, cast
 import cv2
 import numpy as np
 
-from gaitembed.listing import IMAGES, VIDEOS, frame_number, is_a
+from gaitembed.listing import VIDEOS, frame_number, is_a
 from gaitembed.video.decoding import USUAL_RATE, check_length, decode
 from gaitembed.video.editing import Shots
 from gaitembed.video.pictures import Converter, resized, working_size
@@ -40,11 +40,6 @@ class Frame:
     """It does not follow on from the frame before. Only here can the size of the image change."""
     scale: float = 1.0
     """Pixels of the original for each pixel of `image`."""
-
-
-def are_a_recording(files: Sequence[str]) -> bool:
-    """As against masks. `files` are those of one row of a table."""
-    return bool(files) and (_is_video(files) or _are_photographs(files))
 
 
 def frames_of(footage: Footage, found: Faults, frame_rate: float | None = None) -> Iterator[Frame]:
@@ -116,23 +111,3 @@ def _photograph(file: str, found: Faults) -> np.ndarray | None:
         found.drop(fault.reason)
         found.undecodable.append(file)
         return None
-
-
-def _is_video(files: Sequence[str]) -> bool:
-    """One GIF is an animation, and several are the frames of one."""
-    return is_a(files[0], VIDEOS) or (len(files) == 1 and is_a(files[0], (".gif",)))
-
-
-def _are_photographs(files: Sequence[str]) -> bool:
-    """Judged from three. One mask settles it, so that masks lose little time here."""
-    if len(files) < faults.LEAST_FRAMES or not is_a(files[0], IMAGES):
-        return False
-    reasons = []
-    for file in (files[len(files) // 2], files[0], files[-1]):
-        try:
-            masks.read_mask(file)
-        except Unusable as fault:
-            reasons.append(fault.reason)
-        else:
-            return False
-    return faults.PHOTOGRAPH in reasons

@@ -1,17 +1,18 @@
 """Why a frame or a walk cannot be used, and the one summary of what was left out."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from gaitembed.console import note
 from gaitembed.errors import GaitError
+from gaitembed.wording import counted, printable
 
 LEAST_FRAMES = 10  # under robust alignment; less than this is not one step
 MOST_FRAMES = 10_000
 MOST_PIXELS = 4096 * 4096
-MOST_HOURS = 6
 LEAST_WALKER_HEIGHT = 24  # pixels
-_FILES_NAMED = 20
+_FILES_NAMED = 12
 
 NO_FRAMES = "no frames"
 EMPTY = "blank"
@@ -19,19 +20,12 @@ TOO_SHORT = f"fewer than {LEAST_FRAMES} usable frames"
 TOO_LONG = f"over the limit of {MOST_FRAMES:,} frames"
 TOO_LARGE = f"over the limit of {MOST_PIXELS:,} pixels an image"
 UNDECODABLE = "cannot be decoded"
-OTHER_FORMAT = "not PNG, JPEG or BMP"
+OTHER_FORMAT = "in a format that is not read"
 PHOTOGRAPH = "photographs, not silhouettes"
-LABEL_MAP = "several faint levels, as in a label map"
 NOT_A_MASK = "not an array of masks"
 ONE_SILHOUETTE = "a single silhouette, not an energy image"
-NO_VIDEO = "not a video that can be decoded: it is damaged or unfinished, or its codec is missing"
-ENDS_EARLY = "the video ends early"
-VIDEO_TOO_LONG = f"over the limit of {MOST_HOURS} hours"
 MOVING_CAMERA = "the camera moves"
 NOBODY = "nobody walks"
-NO_SUCH_TRACK = "no walk on the chosen track"
-WALK_GONE = "the recording no longer holds this walk"
-SEVERAL_VIDEOS = "several videos in one walk's folder"
 
 _REMEDIES = {
     NO_FRAMES: "A walk is a folder that holds its numbered images directly.",
@@ -40,22 +34,15 @@ _REMEDIES = {
     TOO_LONG: "Cut it into single walks.",
     TOO_LARGE: "Scale it down.",
     UNDECODABLE: "Copy or unpack the files again.",
-    OTHER_FORMAT: "Convert the masks to PNG.",
+    OTHER_FORMAT: "Export photographs as JPEG, and masks as PNG or .npy files.",
     PHOTOGRAPH: "Give a video, a folder of photographs alone, or one white-on-black mask for each frame.",
-    LABEL_MAP: "Save the walker alone, white on black.",
     NOT_A_MASK: "Give finite numbers shaped (time, height, width), 0 for the background.",
     ONE_SILHOUETTE: "Give the folder of the walk's frames.",
-    NO_VIDEO: "Copy it again, or convert it to H.264 with `ffmpeg -i VIDEO new.mp4`.",
-    ENDS_EARLY: "Copy it again, or keep what is there with `ffmpeg -i VIDEO new.mp4`.",
-    VIDEO_TOO_LONG: "Cut it into shorter files.",
     MOVING_CAMERA: "Film from a tripod or a wall, without panning or zooming.",
     NOBODY: (
         "Video and photographs must show a few steps from a fixed camera, with the whole body in view and "
         "clear of other people."
     ),
-    NO_SUCH_TRACK: "See the tracks with `gaitembed prepare VIDEO --out STORE --preview DIR`.",
-    WALK_GONE: "Give the recording itself.",
-    SEVERAL_VIDEOS: "Arrange them as <person>/<video>, or list each in a manifest.",
 }
 
 
@@ -85,65 +72,109 @@ class Faults:
     undecodable: list[str] = field(default_factory=list)
     unnamed: bool = False
     """It is a recording of several people, so its walks lost the row's subject."""
+    remedy: str = ""
+    frames_read: int = 0
+    poor: str = ""
+    """Why its masks are poor, though usable."""
+
+    @classmethod
+    def of(cls, fault: Unusable) -> "Faults":
+        return cls(fault.reason, fault.detail, remedy=_REMEDIES[fault.reason])
+
+    def refuse(self, fault: Unusable) -> None:
+        self.reason, self.detail, self.remedy = fault.reason, fault.detail, _REMEDIES[fault.reason]
 
     def drop(self, reason: str, count: int = 1) -> None:
         self.dropped[reason] = self.dropped.get(reason, 0) + count
 
+    def drop_all(self, counts: Mapping[str, int]) -> None:
+        for reason, count in counts.items():
+            self.drop(reason, count)
+
     def explain(self, name: str) -> str:
         details = [self.detail] if self.detail else []
         if self.dropped:
-            details.append(f"frames dropped: {_by_reason(Counter(self.dropped))}")
+            details.append(f"frames left out: {_by_reason(Counter(self.dropped))}")
         aside = f" ({'; '.join(details)})" if details else ""
-        return f"{name}: {self.reason}{aside}. {_REMEDIES[self.reason]}"
+        return f"{printable(name)}: {self.reason}{aside}. {self.remedy}".rstrip()
+
+    def explain_dropped(self, name: str) -> str:
+        count = sum(self.dropped.values())  # a frame counts once for each person in it
+        share = (
+            f"{count:,} of {self.frames_read:,} frames"
+            if count < self.frames_read
+            else counted(count, "frame")
+        )
+        why = next(iter(self.dropped)) if len(self.dropped) == 1 else _by_reason(Counter(self.dropped))
+        return f"{printable(name)}: {share} {'was' if count == 1 else 'were'} left out ({why})."
 
 
 class Tally:
-    """The faults of many rows."""
+    """The faults of many rows, for one summary."""
 
     def __init__(self) -> None:
         self.rows = 0
-        self.skipped = Counter[str]()
-        self.examples: dict[str, str] = {}
-        self.dropped = Counter[str]()
-        self.undecodable: list[str] = []
-        self.unnamed: list[str] = []
+        self._faulty: list[tuple[str, Faults]] = []
 
     def add(self, name: str, faults: Faults) -> None:
         self.rows += 1
-        self.dropped.update(faults.dropped)
-        self.undecodable += faults.undecodable
-        self.unnamed += [name] * faults.unnamed
-        if faults.reason:
-            self.skipped[faults.reason] += 1
-            self.examples.setdefault(faults.reason, faults.explain(name))
+        if faults.reason or faults.dropped or faults.unnamed or faults.poor:
+            self._faulty.append((name, faults))
 
     def conclude(self) -> None:
         """Prints the summary, if anything was left out. Nothing usable is an error."""
         if not self.rows:
             raise GaitError("there is no walk to read. Check the source, and the people or views chosen.")
-        if self.skipped.total() == self.rows:
-            example = self.examples[self.skipped.most_common(1)[0][0]]
-            many = f"none of the {self.rows:,} walks is usable ({_by_reason(self.skipped)}). For example, "
-            raise GaitError(example if self.rows == 1 else many + example)
-        lines = []
-        if self.skipped:
-            lines.append(
-                f"Skipped {self.skipped.total():,} of {self.rows:,} walks: {_by_reason(self.skipped)}."
-            )
-            lines += [f"  For example, {example}" for example in self.examples.values()]
-        if self.dropped:
-            lines.append(f"Frames dropped: {_by_reason(self.dropped)}.")
-        lines += [f"  Cannot decode {path}" for path in self.undecodable[:_FILES_NAMED]]
-        if len(self.undecodable) > _FILES_NAMED:
-            lines.append(f"  and {len(self.undecodable) - _FILES_NAMED:,} more files.")
-        if self.unnamed:
-            lines.append(
-                f"More than one person may be in {len(self.unnamed):,} of the recordings, so their "
-                "walks have no subject. To name them, pick tracks in a manifest's track column."
-            )
-            lines += [f"  {path}" for path in self.unnamed[:_FILES_NAMED]]
+        skipped = [(name, faults) for name, faults in self._faulty if faults.reason]
+        reasons = Counter(faults.reason for _, faults in skipped)
+        if len(skipped) == self.rows:
+            name, faults = max(skipped, key=lambda each: reasons[each[1].reason])
+            many = f"none of the {self.rows:,} walks is usable ({_by_reason(reasons)}). For example, "
+            raise GaitError(many * (self.rows > 1) + faults.explain(name))
+        # Each reason is explained before any is explained again.
+        firsts = {faults.reason: name for name, faults in reversed(skipped)}
+        skipped.sort(key=lambda each: firsts[each[1].reason] != each[0])
+        lines = [
+            *_section(
+                f"Skipped {len(skipped):,} of {self.rows:,} walks: {_by_reason(reasons)}.",
+                [faults.explain(name) for name, faults in skipped],
+            ),
+            *self._dropped_lines(),
+            *_section(
+                "These files cannot be decoded:",
+                [printable(path) for _, faults in self._faulty for path in faults.undecodable],
+            ),
+            *_section(
+                "These have poor masks, and may be matched wrongly:",
+                [f"{printable(name)}: {faults.poor}" for name, faults in self._faulty if faults.poor],
+            ),
+        ]
+        unnamed = [printable(name) for name, faults in self._faulty if faults.unnamed]
+        lines += _section(
+            f"More than one person may be in {len(unnamed):,} of the recordings, so their "
+            "walks have no subject. To name them, pick tracks in a manifest's track column.",
+            unnamed,
+        )
         if lines:
             note("\n".join(lines))
+
+    def _dropped_lines(self) -> list[str]:
+        lost = [(name, faults) for name, faults in self._faulty if faults.dropped and not faults.reason]
+        lost.sort(key=lambda each: -sum(each[1].dropped.values()))
+        lines = [faults.explain_dropped(name) for name, faults in lost]
+        if len(lost) < 2:
+            return lines
+        total = Counter[str]()
+        for _, faults in lost:
+            total.update(faults.dropped)
+        return _section(
+            f"Frames were left out of {len(lost):,} of {self.rows:,} inputs: {_by_reason(total)}.", lines, 3
+        )
+
+
+def _section(heading: str, lines: list[str], most: int = _FILES_NAMED) -> list[str]:
+    more = [f"and {len(lines) - most:,} more"] if len(lines) > most else []
+    return [heading, *(f"  {line}" for line in lines[:most] + more)] if lines else []
 
 
 def _by_reason(counts: Counter[str]) -> str:

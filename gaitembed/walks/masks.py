@@ -1,71 +1,220 @@
-"""From an image, however it was saved, to 8 bits of grey with the person white on black."""
+"""From an image, however a segmenter saved it, to 8 bits of grey with the person white on black."""
 
-import os
-import struct
+from collections.abc import Sequence
+from contextlib import suppress
 
 import cv2
 import numpy as np
 
-from gaitembed.walks import faults
+from gaitembed.listing import FRAMES, PICKLES, VIDEOS, is_a, spread
+from gaitembed.walks import faults, images
 from gaitembed.walks.faults import Unusable
+
+Picture = str | np.ndarray
+"""One frame: the path of its file, or its pixels."""
+Pictures = Sequence[Picture] | np.ndarray
 
 ALIGNED_SHAPES = {(64, 64), (64, 44), (128, 88), (128, 128)}
 
-_PNG, _JPEG, _BMP = b"\x89PNG", b"\xff\xd8", b"BM"
-_JPEG_SIZE_MARKERS = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
-_LARGEST_FILE = 9 * faults.MOST_PIXELS  # four channels of 16 bits, uncompressed
 _DARK, _BRIGHT = 24, 231  # levels beyond these are background or person, allowing for JPEG's ripples
-_FLAT = 8  # a mask's background keeps this close to black, or white; a pale wall does not
+_FLAT = 8  # a mask's background keeps this close to one level; a pale wall does not
+_MOST_LABELS = 40
+_SHADOW_MASK = [0, 127, 255]  # the levels of OpenCV's background subtractors
+_CUBE = np.ones((3, 3), np.uint8)
 
 
-def read_mask(path: str) -> np.ndarray:
-    image, lossy = _decode(path)
-    mask = as_mask(image)
-    if lossy and mask.shape not in ALIGNED_SHAPES:  # ripples would count as part of the walker
-        return cv2.threshold(mask, 127, 255, cv2.THRESH_BINARY)[1]
-    return mask
+def read_mask(picture: Picture) -> np.ndarray:
+    """(height, width) uint8. Every label or colour but the background's is the person."""
+    image = _pixels(picture)
+    if _is_clean(image):
+        return _unrippled(np.ascontiguousarray(image), picture)
+    image = _one_frame(image)
+    if (labels := _labels(image)) is not None:
+        return (labels != 0).view(np.uint8) * np.uint8(255)
+    if image.dtype.kind == "f" and image.ndim == 2 and image.min() < 0:  # logits
+        return (image > 0).view(np.uint8) * np.uint8(255)
+    return _unrippled(_full_strength(_grey(image)), picture)
 
 
-def read_grey(path: str) -> np.ndarray:
-    """An image whose greys mean something."""
-    return as_grey(_decode(path)[0])
+def read_labels(picture: Picture) -> np.ndarray:
+    """(height, width) integers: 0 for the background, and one number for each label or colour."""
+    image = _pixels(picture)
+    labels = None if _is_clean(image) else _labels(_one_frame(image))
+    return (read_mask(picture) > 127) * np.int32(255) if labels is None else labels
 
 
-def read_photograph(path: str) -> np.ndarray:
-    """(height, width, 3) uint8, turned upright as its camera recorded."""
-    return _decode(path, cv2.IMREAD_COLOR)[0]
+def read_grey(picture: Picture) -> np.ndarray:
+    """An image whose greys mean something, as (height, width) uint8 that is black at the border."""
+    return _grey(_one_frame(_pixels(picture)))
 
 
-def as_mask(image: np.ndarray) -> np.ndarray:
-    """One frame."""
-    return np.ascontiguousarray(image) if _is_clean(image) else as_grey(image)
+def is_footage(files: Sequence[str]) -> bool:
+    """Are the files of one row a video or photographs, as against masks?"""
+    if not is_a(files[0], FRAMES + PICKLES):
+        return is_a(files[0], VIDEOS) or len(files) == 1  # the decoder knows formats by their content
+    if len(files) == 1:
+        return is_a(files[0], (".gif",)) and images.holds_many(files[0])
+    return are_photographs(files)
 
 
-def as_grey(image: np.ndarray) -> np.ndarray:
-    """(height, width[, channels]) of any number type -> (height, width) uint8, black at the border."""
-    if image.ndim not in (2, 3) or image.dtype.kind not in "buif" or not image.size:
-        raise Unusable(faults.NOT_A_MASK, f"found {image.dtype} shaped {image.shape}")
-    check_size(*image.shape[:2])
-    grey = _to_8_bits(_one_channel(image) if image.ndim == 3 else image)
-    border = np.concatenate([grey[0], grey[-1], grey[:, 0], grey[:, -1]])
-    if np.mean(border > 255 - _FLAT) > 0.6:
-        grey, border = 255 - grey, 255 - border
-    if np.mean(border < _FLAT) < 0.4 or _grey_pixels(grey).mean() > 0.7 * 255:
-        raise Unusable(faults.PHOTOGRAPH)
-    if 0 < grey.max() < 128:
-        raise Unusable(faults.LABEL_MAP)
-    if grey.shape not in ALIGNED_SHAPES and _is_cut_out(grey):
-        raise Unusable(faults.PHOTOGRAPH)
-    return grey
+def are_photographs(pictures: Pictures) -> bool:
+    """Judged from three. One mask settles it, so that masks lose little time here."""
+    if len(pictures) < faults.LEAST_FRAMES:
+        return False
+    reasons = []
+    for place in (len(pictures) // 2, 0, -1):
+        try:
+            if read_mask(pictures[place]).any():
+                return False
+        except Unusable as fault:
+            reasons.append(fault.reason)
+    return faults.PHOTOGRAPH in reasons
+
+
+def are_energy_images(pictures: Pictures) -> bool:
+    """Judged from a few of them."""
+    votes = []
+    for picture in spread(pictures, 5):
+        with suppress(Unusable):
+            votes.append(is_energy_image(read_grey(picture)))
+    return sum(votes) > len(votes) / 2
+
+
+def is_energy_image(grey: np.ndarray) -> bool:
+    """Moving limbs leave broad areas of changing grey. A mask is grey along its outline, or in flat parts."""
+    if cv2.boundingRect(grey)[3] < 0.6 * len(grey) or _shaded_share(grey) <= 0.01:
+        return False
+    return not _has_flat_parts(grey) and not _is_blurred(grey)
 
 
 def fills_height(image: np.ndarray) -> bool:
     return cv2.boundingRect(image)[3] >= 0.85 * len(image)
 
 
-def is_energy_image(grey: np.ndarray) -> bool:
-    """Moving limbs leave broad areas of grey. An aligned frame is grey only along its outline."""
-    return cv2.boundingRect(grey)[3] >= 0.6 * len(grey) and _shaded_share(grey) > 0.01
+def _pixels(picture: Picture) -> np.ndarray:
+    return images.read_image(picture) if isinstance(picture, str) else np.asarray(picture)
+
+
+def _is_clean(image: np.ndarray) -> bool:
+    """The usual mask, known from a sample of its pixels: looking at all would cost as much as decoding."""
+    if image.dtype != np.uint8 or image.ndim != 2 or image.size > faults.MOST_PIXELS:
+        return False
+    sample = image[::8, ::8].tobytes()
+    white = sample.count(255)
+    return 0 < white < len(sample) / 2 and white + sample.count(0) == len(sample)
+
+
+def _unrippled(mask: np.ndarray, picture: Picture) -> np.ndarray:
+    """A lossy format's ripples would count as part of the walker."""
+    if isinstance(picture, str) and images.is_lossy(picture) and mask.shape not in ALIGNED_SHAPES:
+        return cv2.threshold(mask, 127, 255, cv2.THRESH_BINARY)[1]
+    return mask
+
+
+def _one_frame(image: np.ndarray) -> np.ndarray:
+    """(height, width), or with three colours last."""
+    if image.ndim == 4 and 1 in image.shape[:2]:  # a batch of one, or one channel for each instance
+        image = image.reshape(-1, *image.shape[2:])
+    if image.ndim not in (2, 3) or image.dtype.kind not in "buif" or not all(image.shape[-2:]):
+        raise Unusable(faults.NOT_A_MASK, f"found {image.dtype} shaped {image.shape}")
+    if image.dtype.kind == "f" and not np.isfinite(image).all():
+        raise Unusable(faults.NOT_A_MASK, "found values that are not finite")
+    if image.ndim == 3 and image.shape[2] > 4:
+        image = _instances(image)
+    images.check_size(*image.shape[:2])
+    if image.ndim == 2:
+        return image
+    if image.shape[2] in (2, 4) and (alpha := image[..., -1]).min() != alpha.max():
+        return alpha  # transparency outlines the walker
+    colours = image[..., : 3 if image.shape[2] > 2 else 1]
+    return image[..., 0] if np.array_equal(colours[..., 1:], colours[..., :-1]) else colours
+
+
+def _instances(stack: np.ndarray) -> np.ndarray:
+    """One mask for each thing that was found, (count, height, width), as one image with a label for each."""
+    if len(stack) == 1:
+        return stack[0]
+    labels = np.zeros(stack.shape[1:], np.int32)
+    for label, mask in enumerate(stack, 1):
+        labels[mask > (0 if mask.min() < 0 else mask.max() / 2)] = label
+    return labels
+
+
+def _labels(image: np.ndarray) -> np.ndarray | None:
+    """Of a map of a few flat levels or colours, with 0 for the one at its border. Otherwise None."""
+    if image.ndim == 3 and image.dtype != np.uint8:
+        image = (image * (255 / max(image.max(), 1))).astype(np.uint8)
+    if image.ndim == 3:
+        image = cv2.cvtColor(image, cv2.COLOR_RGB2RGBA).view(np.int32)[..., 0] & 0xFFFFFF
+    if len(np.unique(image[::7, ::7])) > _MOST_LABELS:
+        return None
+    levels = np.unique(image[:, 1:][image[:, 1:] != image[:, :-1]].tolist() + _border(image).tolist())
+    borders = np.bincount(np.searchsorted(levels, _border(image)))
+    # A tight crop may be more walker than background at its border.
+    background = (
+        levels[0] if len(levels) <= 2 and borders[0] >= 0.4 * borders.sum() else levels[borders.argmax()]
+    )
+    if len(levels) > 2 and (len(levels) > _MOST_LABELS or not _has_flat_parts(image, background)):
+        return None
+    if levels.tolist() == _SHADOW_MASK:
+        return (image == 255) * np.int32(255)
+    codes = image.astype(np.int64) if image.dtype.kind != "f" else (image * 1000).astype(np.int64)
+    return np.where(image == background, 0, np.where(codes == 0, -1, codes))
+
+
+def _has_flat_parts(image: np.ndarray, background: float = 0) -> bool:
+    """Beside its commonest level, does the figure have areas of one level? Soft edges and GEIs have none."""
+    middle = image[:-1, :-1]
+    figure = middle != background
+    levels, counts = np.unique(middle[figure], return_counts=True)
+    if len(levels) < 2:
+        return True
+    if levels.dtype.kind != "f" and 0 <= levels.min() <= levels.max() < _MOST_LABELS:  # class numbers
+        return True
+    rest = figure & (middle != levels[counts.argmax()])
+    flat = rest & (middle == image[1:, :-1]) & (middle == image[:-1, 1:])
+    return np.count_nonzero(flat) > 0.55 * np.count_nonzero(rest)
+
+
+def _border(image: np.ndarray) -> np.ndarray:
+    return np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
+
+
+def _grey(image: np.ndarray) -> np.ndarray:
+    """How far each pixel is from the background, which must be black, white or a pure colour."""
+    image = _to_8_bits(image)
+    background = np.median(_border(image), axis=0)
+    if np.min(background) > 255 - _FLAT:
+        image = 255 - image
+    elif np.ptp(background) > 48 and np.mean(np.abs(_border(image) - background).max(1) < 3) > 0.9:
+        image = cv2.absdiff(image, np.full_like(image, background))
+    grey = np.ascontiguousarray(np.maximum.reduce(cv2.split(image)) if image.ndim == 3 else image)
+    if np.mean(_border(grey) < _FLAT) < 0.4 or _grey_pixels(grey).mean() > 0.7 * 255:
+        raise Unusable(faults.PHOTOGRAPH)
+    if grey.shape not in ALIGNED_SHAPES and _is_cut_out(grey):
+        raise Unusable(faults.PHOTOGRAPH)
+    return grey
+
+
+def _full_strength(grey: np.ndarray) -> np.ndarray:
+    """A soft or lossy mask in dark colours, scaled so that its faintest part is white."""
+    if grey.max() < _DARK:
+        return np.zeros_like(grey)
+    side = max(5, cv2.boundingRect(grey)[3] // 24)
+    core = cv2.erode(grey, np.ones((side, side), np.uint8))
+    level = np.quantile(grey[core >= _DARK], 0.1) if core.max() >= _DARK else 255
+    return grey if level > 170 or _is_blurred(grey) else cv2.convertScaleAbs(grey, alpha=255 / level)
+
+
+def _is_blurred(grey: np.ndarray) -> bool:
+    """Is it white within, and about as soft above as below? A GEI is far softer about the legs."""
+    _, top, _, rows = cv2.boundingRect((grey >= _DARK).view(np.uint8))
+    figure = grey[top : top + rows]
+    soft = [cv2.countNonZero(_grey_pixels(half)) for half in (figure[: rows // 2], figure[rows // 2 :])]
+    shins = figure[int(0.75 * rows) : int(0.92 * rows)]
+    if grey.shape in ALIGNED_SHAPES or not shins.size:
+        return False
+    return bool(np.median(shins.max(1)) > _BRIGHT and soft[1] < 2.2 * soft[0])
 
 
 def _is_cut_out(grey: np.ndarray) -> bool:
@@ -73,7 +222,7 @@ def _is_cut_out(grey: np.ndarray) -> bool:
     if _shaded_share(grey) < 0.5:
         return False
     figure = cv2.inRange(grey, np.array(_DARK), np.array(255))
-    outline = figure - cv2.erode(figure, np.ones((3, 3), np.uint8))
+    outline = figure - cv2.erode(figure, _CUBE)
     flat = np.count_nonzero(grey > 0.9 * grey.max()) > 0.5 * cv2.countNonZero(figure)
     return not flat and cv2.mean(grey, outline)[0] > 0.7 * cv2.mean(grey, figure)[0]
 
@@ -89,28 +238,8 @@ def _shaded_share(grey: np.ndarray) -> float:
     return cv2.countNonZero(inside) / max(int(np.count_nonzero(grey >= _DARK)), 1)
 
 
-def _is_clean(image: np.ndarray) -> bool:
-    """The usual mask, known from a sample of its pixels: looking at all would cost as much as decoding."""
-    if image.dtype != np.uint8 or image.ndim != 2 or image.size > faults.MOST_PIXELS:
-        return False
-    sample = image[::8, ::8].tobytes()
-    white = sample.count(255)
-    return 0 < white < len(sample) / 2 and white + sample.count(0) == len(sample)
-
-
-def _one_channel(image: np.ndarray) -> np.ndarray:
-    channels = np.moveaxis(image, 2, 0)
-    if len(channels) > 4:
-        raise Unusable(faults.NOT_A_MASK, f"found a frame shaped {image.shape}")
-    if len(channels) in (2, 4) and channels[-1].min() != channels[-1].max():
-        return channels[-1]  # transparency outlines the walker
-    return np.ascontiguousarray(channels[: 3 if len(channels) > 2 else 1]).max(0)
-
-
 def _to_8_bits(image: np.ndarray) -> np.ndarray:
     low, high = image.min(), image.max()
-    if not np.isfinite([low, high]).all():
-        raise Unusable(faults.NOT_A_MASK, "found values that are not finite")
     if low == high:
         return np.zeros(image.shape, np.uint8)
     if not ((image > low) & (image < high)).any():
@@ -123,40 +252,4 @@ def _to_8_bits(image: np.ndarray) -> np.ndarray:
     return (image.astype(np.float32) * (255 / white)).round().astype(np.uint8, order="C")
 
 
-def _decode(path: str, mode: int = cv2.IMREAD_UNCHANGED) -> tuple[np.ndarray, bool]:
-    """The pixels, and whether the format is lossy."""
-    try:
-        with open(path, "rb", buffering=0) as file:  # noqa: PTH123 - Path would triple the cost
-            size = os.fstat(file.fileno()).st_size
-            if size > _LARGEST_FILE:
-                raise Unusable(faults.TOO_LARGE)
-            content = file.read(size)
-        check_size(*_declared_size(content, path))
-        image = cv2.imdecode(np.frombuffer(content, np.uint8), mode)
-    except (OSError, ValueError, struct.error, cv2.error) as error:
-        raise Unusable(faults.UNDECODABLE) from error
-    if image is None:
-        raise Unusable(faults.UNDECODABLE)
-    return image, content.startswith(_JPEG)
-
-
-def _declared_size(content: bytes, path: str) -> tuple[int, ...]:
-    """Height and width from the header, since a small file can unpack to gigabytes."""
-    if content.startswith(_PNG):
-        content.rindex(b"IEND")  # libpng would print its own complaint about a file cut short
-        return struct.unpack_from(">II", content, 16)[::-1]
-    if content.startswith(_BMP):
-        return tuple(map(abs, struct.unpack_from("<ii", content, 18)[::-1]))
-    if content.startswith(_JPEG):
-        at = 2
-        while (segment := struct.unpack_from(">xBH", content, at))[0] not in _JPEG_SIZE_MARKERS:
-            at += 2 + segment[1]
-        content.index(b"\xff\xd9", at)  # libjpeg would fill a file cut short with grey
-        return struct.unpack_from(">HH", content, at + 5)
-    known = path.lower().endswith((".png", ".jpg", ".jpeg", ".bmp"))
-    raise Unusable(faults.UNDECODABLE if known else faults.OTHER_FORMAT)
-
-
-def check_size(height: int, width: int) -> None:
-    if height * width > faults.MOST_PIXELS:
-        raise Unusable(faults.TOO_LARGE, f"found {height} x {width}")
+read_photograph, check_size = images.read_photograph, images.check_size

@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from gaitembed.walks.preprocessing import Preprocessing
+
 
 @dataclass(frozen=True, slots=True)
 class Track:
@@ -73,6 +75,11 @@ class Walk:
             object.__setattr__(self, "extra", {**self.extra, **self.track.as_extra()})
 
     @property
+    def is_read(self) -> bool:
+        """Is it aligned already, in a store, or known by its vector?"""
+        return isinstance(self.content, Embedding) or (self.row is not None and self.content is not None)
+
+    @property
     def has_company(self) -> bool:
         """May its recording show someone else too?"""
         return self.track is not None and self.track.people > 1
@@ -99,6 +106,14 @@ class Recording:
     """What the reader takes in place of `path`: frames, or an open file."""
     frame_rate: float | None = None
     """Of frames that state no times."""
+
+    @classmethod
+    def of(cls, row: "Row") -> "Recording":
+        """The files of a row as a recording. A manifest's `track` column is the pick."""
+        if isinstance(row, Recording):
+            return row
+        pick = "" if row.track else row.extra.get("track", "")
+        return cls(row.path, row.subject, row.view, row.sequence, row.extra, pick, row.content)
 
 
 Row = Walk | Recording
@@ -136,6 +151,10 @@ class Table:
     """The split that came with the files (an ID list, a partition JSON), if one did."""
     simulated: bool = False
     """The people are simulated, whatever the layout. Say so beside any accuracy."""
+    preprocessing: Preprocessing | None = None
+    """That which its walks have already, if they are in a store or are vectors."""
+    given_alone: frozenset[str] = frozenset()
+    """Paths that were each given as a source of their own. If one is unusable, that is an error."""
 
     @property
     def train_subjects(self) -> frozenset[str] | None:
@@ -201,6 +220,8 @@ class Embedding:
     """That of the clip that it was made from, or else of the vector."""
     partial: bool = False
     """It was made from a GEI alone, by a model that also reads frames."""
+    standalone: bool = True
+    """It can be scored without its model, which is Euclidean and was trained on none of these people."""
 
 
 def energy_of(frames: np.ndarray) -> np.ndarray:

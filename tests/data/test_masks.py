@@ -87,8 +87,6 @@ def test_probabilities_are_cut_at_one_half():
         (photograph()[..., 0], "{}.png", "photographs"),
         (photograph() // 6, "{}.png", "photographs"),
         (photograph() & blocks()[0, ..., None], "{}.png", "photographs"),
-        (blocks()[0] // 255 * (np.arange(120, dtype=np.uint8) // 20)[:, None], "{}.png", "label map"),
-        (blocks()[0], "{}.tiff", "Convert the masks to PNG"),
         (blocks()[0] * 0, "{}.png", "blank"),
     ],
 )

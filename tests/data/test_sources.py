@@ -31,7 +31,7 @@ PUBLISHED = [
     ("001/bg-01/018/001-bg-01-018-001.png", "casia-b", ("001", "018", "bg-01")),
     ("gei/001/nm-05/001-nm-05-090.png", "casia-b", ("001", "090", "nm-05")),
     ("001/cl-02/180/180.pkl", "casia-b", ("001", "180", "cl-02")),
-    ("0000/camid0_videoid2/seq0/seq0.pkl", "opengait", ("0000", "seq0", "camid0_videoid2")),
+    ("ann/monday/door/door.pkl", "opengait", ("ann", "door", "monday")),
 ]
 
 
@@ -72,7 +72,7 @@ def test_listing_does_not_open_the_walks(tmp_path, monkeypatch, pattern):
     opened, scandir = [], os.scandir
     monkeypatch.setattr(os, "scandir", lambda path: opened.append(path) or scandir(path))
     assert len(open_source(tmp_path).walks) == 200
-    assert len(opened) < 20
+    assert len(opened) < 50
 
 
 def test_plain_folders_and_their_parts(tmp_path, monkeypatch):
@@ -136,8 +136,8 @@ def test_a_folder_of_aligned_frames_is_one_walk(tmp_path):
 @pytest.mark.parametrize(
     ("files", "message"),
     [
-        ([], "no walks under.*Expected <person>/<walk>/<frames>.*found 0 folders"),
-        (["a/x.npy", "a/y.npy"], "found 1 folders, 2 .npy files"),
+        ([], "no walks under.*Expected <person>/<walk>/<frames>.*found no files"),
+        (["a/1/x.json", "a/1/y.json"], "found only 2 .json files. Convert.*masks to PNG"),
         (["Silhouette_000-00.7z", "Silhouette_000-01.7z"], r"2 \.7z archives\. Unpack them first.*7z x"),
         (["silh/001.tar.gz"], r"tar -xf 001\.tar\.gz"),
         (

@@ -27,13 +27,13 @@ def pack(people, tmp_path):
 @pytest.fixture
 def decoded(monkeypatch):
     """The walks that `prepare` decodes."""
-    seen, decode = [], packing.decode_walks
+    seen, decode = [], packing.decode_rows
 
-    def watched(walks, preprocessing):
+    def watched(walks, reading):
         seen.extend(walk.subject + walk.sequence for walk in walks)
-        return decode(walks, preprocessing)
+        return decode(walks, reading)
 
-    monkeypatch.setattr(packing, "decode_walks", watched)
+    monkeypatch.setattr(packing, "decode_rows", watched)
     return seen
 
 
@@ -72,8 +72,8 @@ def test_faults_are_skipped_and_summed_up_once(pack, people, capsys):
     assert [len(clip.frames) for clip in read_clips(open_source(people), ROBUST)] == [12, 12, 12, 13]
     summary = capsys.readouterr().err
     assert "Skipped 2 of 6 walks: 1 no frames; 1 fewer than 10 usable frames." in summary
-    assert "Frames dropped: 7 blank or nearly blank; 1 cannot be decoded." in summary
-    assert f"Cannot decode {people / 'ann/b/005.png'}" in summary
+    assert f"{people / 'ann/b'}: 1 of 13 frames was left out (cannot be decoded)." in summary
+    assert f"cannot be decoded:\n  {people / 'ann/b/005.png'}" in summary
     assert pack().lengths.tolist() == [12, 12, 12, 13]
     assert capsys.readouterr().err == summary
 
@@ -136,7 +136,7 @@ def test_a_file_cut_short_is_named_and_then_repaired(pack, pattern, kept):
 
 def test_a_newer_format_is_refused(pack):
     header = pack().path / "gaitembed-store.json"
-    header.write_text(json.dumps(json.loads(header.read_text()) | {"version": 2}))
+    header.write_text(json.dumps(json.loads(header.read_text()) | {"version": 3}))
     with pytest.raises(GaitError, match="newer gaitembed"):
         Store.open(header.parent)
 

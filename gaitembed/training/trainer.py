@@ -1,1 +1,0 @@
-from gaitembed.training.api import train as train

@@ -1,0 +1,149 @@
+"""The pixels of image and array files. Sizes are checked first: a small file can unpack to gigabytes."""
+
+import io
+import os
+import struct
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import cv2
+import numpy as np
+from PIL import Image, ImageOps
+
+from gaitembed.listing import ARRAYS, UNREADABLE, is_a, natural
+from gaitembed.walks import faults
+from gaitembed.walks.faults import Unusable
+
+_PNG = b"\x89PNG"
+# Pillow knows others, of which EPS would run a program.
+_FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "GIF", "PPM", "JPEG2000", "AVIF", "TGA")
+_PAGED = (".tif", ".tiff")
+_LARGEST_IMAGE = 9 * faults.MOST_PIXELS  # bytes: four channels of 16 bits, uncompressed
+LARGEST_STACK = 2**30  # bytes
+
+
+def read_image(path: str) -> np.ndarray:
+    """(height, width[, channels]) in the file's own number type."""
+    if is_a(path, ARRAYS):
+        return _read_array(path)
+    with _decoding(path):
+        content = _content(path, _LARGEST_IMAGE)
+        return _decode_png(content) if content.startswith(_PNG) else _pixels(_opened(content))
+
+
+def read_photograph(path: str) -> np.ndarray:
+    """(height, width, 3) uint8, blue first, turned upright as its camera recorded."""
+    if is_a(path, ARRAYS):
+        raise Unusable(faults.PHOTOGRAPH)
+    with _decoding(path):
+        content = _content(path, _LARGEST_IMAGE)
+        if content.startswith(_PNG):
+            return _decode_png(content, cv2.IMREAD_COLOR)
+        upright = ImageOps.exif_transpose(_opened(content)).convert("RGB")
+        return cv2.cvtColor(np.asarray(upright), cv2.COLOR_RGB2BGR)
+
+
+def read_stack(path: str) -> np.ndarray | list[np.ndarray]:
+    """All the frames of a file that `holds_many`."""
+    if is_a(path, ARRAYS):
+        return _read_array(path, all_members=True)
+    with _decoding(path):
+        image, pages, size = _opened(_content(path, LARGEST_STACK)), [], 0
+        for page in range(min(getattr(image, "n_frames", 1), faults.MOST_FRAMES + 1)):
+            image.seek(page)
+            check_size(image.height, image.width)
+            pages.append(_pixels(image))
+            size = _checked_stack(size + pages[-1].nbytes)
+        return pages
+
+
+def holds_many(path: str) -> bool:
+    """Is this file a whole walk: a stack of arrays, a TIFF of many pages or an animation?"""
+    try:
+        if is_a(path, ARRAYS):
+            shape = _read_array(path, all_members=True).shape
+            return len(shape) > 2 and shape[0] >= faults.LEAST_FRAMES and max(shape[2:]) > 4
+        if is_a(path, (*_PAGED, ".gif")):
+            with _decoding(path):
+                return getattr(_opened(_content(path, LARGEST_STACK)), "is_animated", False)
+    except Unusable as fault:
+        return fault.reason == faults.TOO_LONG
+    return False
+
+
+def is_lossy(path: str) -> bool:
+    return is_a(path, (".jpg", ".jpeg", ".jfif", ".webp", ".avif", ".jp2"))
+
+
+def check_size(height: int, width: int) -> None:
+    if height * width > faults.MOST_PIXELS:
+        raise Unusable(faults.TOO_LARGE, f"found {height} x {width}")
+
+
+@contextmanager
+def _decoding(path: str) -> Iterator[None]:
+    try:
+        yield
+    except Unusable:
+        raise
+    except Image.DecompressionBombError as error:
+        raise Unusable(faults.TOO_LARGE) from error
+    except Exception as error:  # a damaged file can make a decoder raise anything
+        if is_a(path, UNREADABLE):
+            raise Unusable(faults.OTHER_FORMAT, path.rpartition(".")[2]) from error
+        raise Unusable(faults.UNDECODABLE) from error
+
+
+def _content(path: str, largest: int) -> bytes:
+    """A pipe among the frames reads as empty, where `open` would wait for ever."""
+    descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0))
+    try:
+        if (size := os.fstat(descriptor).st_size) > largest:
+            raise Unusable(faults.TOO_LARGE if largest == _LARGEST_IMAGE else faults.TOO_LONG)
+        return os.read(descriptor, size)
+    finally:
+        os.close(descriptor)
+
+
+def _decode_png(content: bytes, mode: int = cv2.IMREAD_UNCHANGED) -> np.ndarray:
+    content.rindex(b"IEND")  # libpng would print its own complaint about a file cut short
+    width, height = struct.unpack_from(">II", content, 16)
+    check_size(height, width)
+    image = cv2.imdecode(np.frombuffer(content, np.uint8), mode)
+    if image is None:
+        raise Unusable(faults.UNDECODABLE)
+    return image
+
+
+def _opened(content: bytes) -> Image.Image:
+    image = Image.open(io.BytesIO(content), formats=_FORMATS)
+    check_size(image.height, image.width)
+    return image
+
+
+def _pixels(image: Image.Image) -> np.ndarray:
+    plain = image.mode in ("1", "L", "LA", "RGB", "RGBA", "F") or image.mode.startswith("I")
+    return np.asarray(image if plain else image.convert("RGBA"))
+
+
+def _read_array(path: str, all_members: bool = False) -> np.ndarray:
+    """An .npz holds one array for each frame, or the masks beside smaller things such as boxes and scores."""
+    with _decoding(path):
+        content = io.BytesIO(_content(path, LARGEST_STACK))
+        if not zipfile.is_zipfile(content):
+            content.seek(0)
+            return np.lib.format.read_array(content, allow_pickle=False)
+        with np.lib.npyio.NpzFile(content, allow_pickle=False) as archive:
+            _checked_stack(sum(member.file_size for member in archive.zip.infolist()))
+            arrays = {name: archive[name] for name in sorted(archive, key=natural)}
+        if all_members and len(arrays) >= faults.LEAST_FRAMES:
+            return np.stack(list(arrays.values()))
+        named = [array for name, array in arrays.items() if array.ndim > 1 and "mask" in name.lower()]
+        return max(named or arrays.values(), key=np.size)
+
+
+def _checked_stack(size: int) -> int:
+    if size > LARGEST_STACK:
+        raise Unusable(faults.TOO_LONG, "it unpacks to over 1 GiB")
+    return size
