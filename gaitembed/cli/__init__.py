@@ -9,7 +9,20 @@ import click
 from gaitembed.errors import GaitError
 from gaitembed.wording import escaped
 
-COMMANDS = ("index", "search", "verify", "remove", "embed", "eval", "train", "prepare", "synth", "info")
+COMMANDS = (
+    "index",
+    "search",
+    "verify",
+    "remove",
+    "embed",
+    "eval",
+    "train",
+    "prepare",
+    "synth",
+    "import",
+    "export",
+    "info",
+)
 
 
 class Commands(click.Group):

@@ -42,7 +42,9 @@ def table_of_array(array: np.ndarray | list[np.ndarray]) -> Table:
         array = [
             np.moveaxis(frame, 0, 2) if frame.ndim == 3 and frame.shape[2] > 4 else frame for frame in array
         ]
-    filmed = (isinstance(array, list) or (array.ndim == 3 and array.shape[2] > 4)) and masks.are_photographs(array)
+    filmed = (isinstance(array, list) or (array.ndim == 3 and array.shape[2] > 4)) and masks.are_photographs(
+        array
+    )
     return Table("folders", Path(), ((Recording if filmed else Walk)("", content=array),))
 
 

@@ -197,5 +197,5 @@ def _name_unread(files: list[str], walks: list[Walk]) -> None:
     if unknown := [file for file in unread if file not in loose and not is_archive(file)]:
         note(
             f"Left out {counted(len(unknown), 'file')} of an unknown kind: {listed(unknown)}. "
-f"{HOW_TO_CONVERT}"
+            f"{HOW_TO_CONVERT}"
         )

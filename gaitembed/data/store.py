@@ -418,5 +418,5 @@ def _digest(content: object) -> str:
 def _damaged(path: Path) -> GaitError:
     return GaitError(
         f"{path} is missing, empty or cut short, or is damaged. "
- "Run `gaitembed prepare` again to repair the store."
+        "Run `gaitembed prepare` again to repair the store."
     )
