@@ -38,7 +38,7 @@ _FORMATS = (
 )
 _OPTIONS = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
 _DECODER_OPTIONS = {"max_pixels": str(2 * faults.MOST_PIXELS)}  # with room for the decoder's padding
-_HEALING = 1.0  # seconds for which damage smears the frames after it, unless a key frame comes first
+_HEALING = 1.0  # seconds
 _HELD_BACK = 3  # frames from before a loss that the decoder may give after it
 _LEAST_RATE = 4  # two frames for each step
 
@@ -61,14 +61,10 @@ def decode(file: IO[bytes], found: Faults) -> Iterator[Decoded]:
     with container:
         stream = _moving_picture(container)
         aspect = min(max(float(stream.sample_aspect_ratio or 1), 0.25), 4)
-        clock, number, damaged_until, damaged = _Clock(stream), 0, -math.inf, -math.inf
+        clock, damage, number = _Clock(stream), _Damage(), 0
         for number, frame in enumerate(_frames(container, stream), 1):
             time = clock.tick(frame)
-            if frame is None or frame.is_corrupt or frame.decode_error_flags:
-                damaged_until, damaged = time + _HEALING, number
-            elif frame.key_frame and number > damaged + _HELD_BACK:
-                damaged_until = -math.inf
-            if frame is None or time < damaged_until:
+            if damage.spoils(frame, number, time) or frame is None:
                 found.drop(DAMAGED)
             else:
                 masks.check_size(frame.height, frame.width)
@@ -91,7 +87,14 @@ def _moving_picture(container: InputContainer) -> av.VideoStream:
     stills = Disposition.attached_pic | Disposition.timed_thumbnails | Disposition.still_image
     streams = [stream for stream in container.streams.video if not stream.disposition & stills]
     if not streams:
-        raise Unusable(_NO_PICTURE, "it holds only sound" if container.streams.audio else "")
+        has_sound = any(
+            each.codec_context and each.codec_context.sample_rate for each in container.streams.audio
+        )
+        raise (
+            Unusable(_NO_PICTURE, "it holds only sound")
+            if has_sound
+            else Unusable(_NO_VIDEO, "it holds no frame")
+        )
     if not (streams := [stream for stream in streams if stream.codec_context]):
         raise Unusable(_NO_CODEC)
     stream = max(streams, key=lambda each: each.codec_context.width * each.codec_context.height)
@@ -133,6 +136,22 @@ def _stated_length(container: InputContainer, stream: av.VideoStream) -> float:
     if kind in ("mov", "matroska", "flv", "asf", "mxf") and container.duration_estimation_method == "stream":
         return (container.duration or 0) / av.time_base
     return 0
+
+
+class _Damage:
+    """A fault smears the frames after it, until a key frame comes or what moves has been drawn anew."""
+
+    def __init__(self) -> None:
+        self._start = self._end = self._number = -math.inf
+
+    def spoils(self, frame: av.VideoFrame | None, number: int, time: float) -> bool:
+        if frame is None or frame.is_corrupt or frame.decode_error_flags:
+            self._start = self._start if time < self._end + _HEALING else time
+            self._end, self._number = time + _HEALING, number
+        elif frame.key_frame and number > self._number + _HELD_BACK:
+            self._end = min(self._end, time)
+        # Some recorders make small faults all the time. Their frames are the best that there are.
+        return time < min(self._end, self._start + 2 * _HEALING)
 
 
 class _Clock:

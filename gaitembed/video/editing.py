@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 _RIM = 2  # pixels; recorders leave lines there, which do not shake with the scene
-_CAPTIONS = 0.03  # the share of the bars that sharp edges may take
+_CAPTIONS = 0.05  # the share of the bars that text may take
 _USUAL_SHAPES = (1, 5 / 4, 4 / 3, 3 / 2, 16 / 9)
 _LOOK_EVERY = 0.2  # seconds between looks for bars
 _LONGEST_GAP = 0.5  # seconds without a frame; nobody can be followed across more
@@ -69,7 +69,7 @@ def _find_bars(image: np.ndarray, known: tuple[int, int]) -> tuple[int, int]:
 
 def _bar_depth(grey: np.ndarray, known: int) -> int:
     """Of the bars above and below. They are equally deep, straight at the edge, and blank or blurred."""
-    if known and _detail(_outside(grey, known)) < 2 * _CAPTIONS:
+    if known and _detail(_outside(grey, known)) < _CAPTIONS + _detail(grey[known:-known]) / 4:
         return known
     half = int(0.42 * len(grey))
     steps = np.count_nonzero(_sharp(grey, 0, 2), axis=1) / grey.shape[1]
@@ -77,13 +77,15 @@ def _bar_depth(grey: np.ndarray, known: int) -> int:
     rises = [np.maximum(side[4:-1], side[5:]) - side[:-5] for side in (steps[:half], steps[::-1][:half])]
     lines = np.minimum(*rises)
     depth = int(lines.argmax()) + 6
-    if lines.max() < 0.4 or (detail := _detail(bars := _outside(grey, depth))) > _CAPTIONS:
+    if lines.max() < 0.4:
         return 0
-    blank = np.mean(np.abs(bars - np.median(bars)) < 3) > 0.95
+    bars = _outside(grey, depth)
+    if np.mean(np.abs(bars - np.median(bars)) < 3) > 1 - _CAPTIONS:
+        return depth
     # A plain wall and floor hold no detail either, so blur must frame a sharp picture of a usual shape.
     shape = np.log((len(grey) - 2 * depth + 3) / grey.shape[1])
     usual = np.abs(np.log(_USUAL_SHAPES) - abs(shape)).min() < 0.025
-    return depth if blank or (usual and _detail(grey[depth:-depth]) > 0.02 + 10 * detail) else 0
+    return depth if usual and _detail(grey[depth:-depth]) > 0.02 + 8 * _detail(bars) else 0
 
 
 def _outside(grey: np.ndarray, depth: int) -> np.ndarray:
