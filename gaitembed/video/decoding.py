@@ -9,7 +9,7 @@ import av
 from av.container import InputContainer
 from av.stream import Disposition
 
-from gaitembed.walks import faults, masks
+from gaitembed.walks import faults, images
 from gaitembed.walks.faults import Faults, Unusable
 
 USUAL_RATE = 25  # of photographs, and of a video that states none
@@ -67,7 +67,7 @@ def decode(file: IO[bytes], found: Faults) -> Iterator[Decoded]:
             if damage.spoils(frame, number, time) or frame is None:
                 found.drop(DAMAGED)
             else:
-                masks.check_size(frame.height, frame.width)
+                images.check_size(frame.height, frame.width)
                 yield Decoded(number, time, frame, aspect)
     if number == found.dropped.get(DAMAGED, 0):
         raise Unusable(_NO_VIDEO, "it opens, but no frame can be decoded")
@@ -99,7 +99,7 @@ def _moving_picture(container: InputContainer) -> av.VideoStream:
         raise Unusable(_NO_CODEC)
     stream = max(streams, key=lambda each: each.codec_context.width * each.codec_context.height)
     decoder = stream.codec_context
-    masks.check_size(decoder.height, decoder.width)
+    images.check_size(decoder.height, decoder.width)
     check_length(stream.frames / float(stream.average_rate or USUAL_RATE))
     decoder.options, decoder.thread_type = {**_DECODER_OPTIONS}, "AUTO"
     return stream

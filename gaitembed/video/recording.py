@@ -15,7 +15,7 @@ from gaitembed.listing import VIDEOS, frame_number, is_a
 from gaitembed.video.decoding import USUAL_RATE, check_length, decode
 from gaitembed.video.editing import Shots
 from gaitembed.video.pictures import Converter, resized, working_size
-from gaitembed.walks import faults, masks
+from gaitembed.walks import faults, images
 from gaitembed.walks.faults import Faults, Unusable
 
 Footage = Sequence[str] | IO[bytes] | Iterable[np.ndarray]
@@ -98,13 +98,13 @@ def _from_rgb(frame: np.ndarray) -> np.ndarray:
         or not image.size
     ):
         raise Unusable(_NOT_RGB, f"found {image.dtype} shaped {image.shape}")
-    masks.check_size(*image.shape[:2])
+    images.check_size(*image.shape[:2])
     return cv2.cvtColor(image, cv2.COLOR_RGB2BGR if image.shape[2:] > (1,) else cv2.COLOR_GRAY2BGR)
 
 
 def _photograph(file: str, found: Faults) -> np.ndarray | None:
     try:
-        return masks.read_photograph(file)
+        return images.read_photograph(file)
     except Unusable as fault:
         if fault.reason != faults.UNDECODABLE:
             raise
