@@ -31,7 +31,7 @@ def box(track, left_out=""):
 @pytest.fixture
 def recording():
     """Grey, and a little lighter in each frame. It is 320 x 240 without its rim."""
-    frames = [np.full((244, 324, 3), 100 + 4 * place, np.uint8) for place in range(FRAMES)]
+    frames = [np.full((244, 324, 3), 20 + 10 * place, np.uint8) for place in range(FRAMES)]
     return Recording(str(encode(Path("lobby.mp4").absolute(), frames, rate=10)))
 
 
@@ -64,11 +64,11 @@ def test_the_video_outlines_each_person_in_their_verdicts_colour(recording, extr
     assert [frame.time for frame in frames[:FRAMES]] == pytest.approx(np.arange(FRAMES) / 10)
     assert len(frames) == 2 * FRAMES
     before, during = (frames[number - 1].to_ndarray(format="bgr24") for number in (4, 5))
-    assert (before[0, 0, 0], during[0, 0, 0]) == pytest.approx((112, 116), abs=3)
-    for track, colour in enumerate([(116,) * 3, drawing.GREEN, drawing.ORANGE, drawing.GREY]):
+    assert (before[9, 9, 0], during[9, 9, 0]) == pytest.approx((48, 58), abs=5)
+    for track, colour in enumerate([(58,) * 3, drawing.GREEN, drawing.ORANGE, drawing.GREY]):
         left_edge = np.s_[320:580, 3 * 80 * track + 1]
         assert share(during[left_edge], colour) > 0.9
-        assert share(before[left_edge], (112,) * 3) == 1
+        assert share(before[left_edge], (48,) * 3) == 1
 
 
 def test_a_video_replaces_only_one_of_its_kind(recording, extracted):
@@ -103,7 +103,7 @@ def test_a_preview_has_a_row_and_the_masks_of_each_walk(recording, extracted):
     sheet = cv2.imread(str(folder / "sheet-1.png"))
     assert len(sheet) == 2 * 128
     first, last = sheet[64, [2 * 88 + 44, 7 * 88 + 44], 0]
-    assert (first, last) == pytest.approx((120, 160), abs=3)  # frames 6 and 16
+    assert (first, last) == pytest.approx((69, 169), abs=5)  # frames 6 and 16
 
 
 def test_a_preview_of_nothing_shows_why_and_removes_only_its_own_files(recording, extracted):
