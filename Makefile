@@ -1,20 +1,29 @@
 PYTHON ?= python3
+TORCH ?= 2.13.0
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: install test lint demo bundled bench-views bench-ablation bench-baselines bench-speed bench-scale bench-gpu
+.PHONY: install test test-lowest lint demo bundled bench-real bench-views bench-ablation bench-baselines bench-speed bench-scale bench-gpu
 
 install: $(READY)
 
 # torch goes in first at a fixed version, so that the package's wide range does not pull another build.
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet torch==2.13.0
+	$(BIN)/pip install --quiet torch==$(TORCH)
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/python -m gaitembed.video.weights
 	touch $@
 
 test: $(READY)
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2
+
+# Every dependency at its declared lower bound. Add TORCH=2.11.0 for torch's too.
+test-lowest:
+	$(PYTHON) -m venv .venv-lowest
+	$(PYTHON) tools/lowest.py > .venv-lowest/bounds.txt
+	.venv-lowest/bin/pip install --quiet --constraint .venv-lowest/bounds.txt torch==$(TORCH) --editable '.[dev]'
+	OMP_NUM_THREADS=1 .venv-lowest/bin/pytest -q -n 2
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -32,6 +41,11 @@ demo: $(READY)
 bundled: $(READY)
 	$(BIN)/gaitembed train recipes/bundled.toml
 	install -m 644 runs/bundled/model.safetensors gaitembed/models/bundled.safetensors
+
+# DATA holds casia-a/, casia-c/ and kth-walking/. GAITSET is its published checkpoint, as a model file.
+bench-real: $(READY)
+	$(BIN)/python bench/real.py "$(DATA)" $(if $(GAITSET),--gaitset "$(GAITSET)")
+	$(BIN)/python bench/publish.py
 
 # DATA is OU-MVLP or OULP for the first two, and CASIA-A for the next two. Without it, people are simulated.
 bench-views bench-ablation: bench-%: $(READY)
