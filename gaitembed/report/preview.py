@@ -163,8 +163,9 @@ def _write(path: Path, image: np.ndarray) -> None:
 
 
 def _track(clip: Clip) -> Track:
-    assert clip.walk.track
-    return clip.walk.track
+    track = Track.from_extra(clip.walk.span, clip.walk.extra)
+    assert track
+    return track
 
 
 def write_previews(table: Table, out: Path, preprocessing: object) -> int:  # until `prepare` passes `Previews`

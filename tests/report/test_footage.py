@@ -64,7 +64,7 @@ def test_the_video_outlines_each_person_in_their_verdicts_colour(recording, extr
     assert [frame.time for frame in frames[:FRAMES]] == pytest.approx(np.arange(FRAMES) / 10)
     assert len(frames) == 2 * FRAMES
     before, during = (frames[number - 1].to_ndarray(format="bgr24") for number in (4, 5))
-    assert (before[9, 9, 0], during[9, 9, 0]) == pytest.approx((48, 58), abs=5)
+    assert int(during[9, 9, 0]) - int(before[9, 9, 0]) == pytest.approx(10, abs=3)
     for track, colour in enumerate([(58,) * 3, drawing.GREEN, drawing.ORANGE, drawing.GREY]):
         left_edge = np.s_[320:580, 3 * 80 * track + 1]
         assert share(during[left_edge], colour) > 0.9
