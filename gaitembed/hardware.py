@@ -1,15 +1,23 @@
-"""Which device to compute on, and in which precision."""
+"""Which device to compute on, in which precision, and on how many cores."""
 
+import math
+import os
 import threading
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any
+from functools import cache
+from typing import Any, TypeVar
 
 import torch
 
 from gaitembed.errors import GaitError
 
+T = TypeVar("T")
+R = TypeVar("R")
+
+_SHARES_FOR_A_CORE = 4
 _BACKENDS: Any = torch.backends
 # Where a caller can trade float32's precision for speed, for the whole process.
 _SWITCHES = {
@@ -45,6 +53,16 @@ def training_dtype(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
+def embedding_dtype(device: torch.device, tolerant: bool) -> torch.dtype:
+    """What `GAITEMBED_PRECISION` says. By default, bfloat16 for a `tolerant` network if the CPU has it."""
+    choice = os.environ.get("GAITEMBED_PRECISION") or "auto"
+    if choice not in ("auto", "float32", "bfloat16"):
+        raise GaitError(f"GAITEMBED_PRECISION is {choice!r}. Set it to auto, float32 or bfloat16.")
+    if choice != "auto":
+        return getattr(torch, choice)
+    return training_dtype(device) if tolerant and device.type == "cpu" else torch.float32
+
+
 @contextmanager
 def full_precision(device: torch.device) -> Iterator[None]:
     """Float32 means float32 in here, whatever the caller's autocast, TF32 and `fp32_precision` settings.
@@ -69,3 +87,32 @@ def full_precision(device: torch.device) -> Iterator[None]:
                     switch.fp32_precision = "none"  # a choice that it only inherited stays inherited
                     if switch.fp32_precision != choice:
                         switch.fp32_precision = choice
+
+
+def share_out(function: Callable[[Sequence[T]], R], items: Sequence[T]) -> list[R]:
+    """Runs `function` on consecutive shares of the items, each share on one of torch's cores.
+
+    Cores that split every small layer between them wait for one another, above all while files are being
+    read beside them. They still do so where there are too few items to share out.
+    """
+    cores = torch.get_num_threads()
+    if cores == 1 or len(items) < cores:
+        return [function(items)]
+    with _lock:
+        workers = _one_core_workers(cores, os.getpid())  # a forked process has none of its parent's threads
+    size = math.ceil(len(items) / (cores * _SHARES_FOR_A_CORE))
+    return list(workers.map(function, (items[start : start + size] for start in range(0, len(items), size))))
+
+
+@cache
+def _one_core_workers(count: int, process: int) -> ThreadPoolExecutor:
+    workers, everyone = ThreadPoolExecutor(count, "gaitembed"), threading.Barrier(count)
+
+    def keep_to_one_core(_: int) -> None:
+        torch.get_num_threads()  # a thread's first call takes over the process's setting
+        torch.set_num_threads(1)
+        everyone.wait()
+
+    list(workers.map(keep_to_one_core, range(count)))
+    torch.set_num_threads(count)  # the setting that the caller's next threads take over
+    return workers

@@ -8,13 +8,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
+from gaitembed.hardware import share_out
 from gaitembed.models.config import ModelConfig
 from gaitembed.models.matcher import Embedder
 from gaitembed.models.networks import Input, NetworkMatcher, gei_of, levels_of, tensor_of
 from gaitembed.walks.table import Clip
 
 # Inputs in one forward pass, before mirroring. On a CPU the feature maps should stay in cache.
-_BATCH = {"cpu": {"frames": 8, "energy": 32}, "cuda": {"frames": 256, "energy": 1024}}
+_BATCH = {"cpu": {"frames": 4, "energy": 16}, "cuda": {"frames": 256, "energy": 1024}}
 
 
 class Fusion(NetworkMatcher, Embedder):
@@ -31,7 +32,7 @@ class Fusion(NetworkMatcher, Embedder):
     def forward(self, frames: Tensor) -> Tensor:
         """Aligned walks (batch, time, height, width), as uint8 or floats in 0..1 -> `embed`'s vectors."""
         self.require_gei_template()
-        return self.fuse(self._parts([self._inputs(walk, None) for walk in levels_of(frames)], {}))
+        return self.fuse(self._parts([self._inputs(walk, None) for walk in levels_of(frames)], batched=False))
 
     def branches(self, gei: Tensor | None, frames: Tensor | None) -> list[Tensor]:
         return [_unit(output) for output in super().branches(gei, frames)]
@@ -48,7 +49,10 @@ class Fusion(NetworkMatcher, Embedder):
             return frozen._clip_parts(clips)
 
     def _features(self, clips: Sequence[Clip]) -> np.ndarray:
-        return self.fuse(self._clip_parts(clips)).numpy()
+        def vectors(some: Sequence[Clip]) -> np.ndarray:
+            return self.fuse(self._clip_parts(some)).numpy()
+
+        return np.concatenate(share_out(vectors, clips)) if self.device.type == "cpu" else vectors(clips)
 
     def _clip_parts(self, clips: Sequence[Clip]) -> list[Tensor]:
         walks = [
@@ -58,7 +62,7 @@ class Fusion(NetworkMatcher, Embedder):
             )
             for clip in clips
         ]
-        return [part.cpu() for part in self._parts(walks, _BATCH[self.device.type])]
+        return [part.cpu() for part in self._parts(walks, batched=True)]
 
     def _inputs(self, frames: Tensor | None, template: Tensor | None) -> dict[str, Tensor]:
         """One walk's inputs for each kind of network, as grey levels (inputs, channels, height, width)."""
@@ -73,20 +77,21 @@ class Fusion(NetworkMatcher, Embedder):
             inputs["energy"] = gei_of(frames[None])
         return inputs
 
-    def _parts(self, walks: Sequence[dict[str, Tensor]], batch: dict[str, int]) -> list[Tensor]:
+    def _parts(self, walks: Sequence[dict[str, Tensor]], batched: bool) -> list[Tensor]:
         """For each network and walk, the normalised mean of the unit vectors of the walk's inputs."""
         parts = []
         for network, takes in zip(self.networks, self.takes, strict=True):
             given = [walk[takes] for walk in walks if takes in walk]
             # Where there are GEIs alone, one blank window gives the size of the zeros.
             inputs = torch.cat(given or [torch.zeros(1, self.config.window, *self.preprocessing.shape)])
-            pieces = inputs.split(batch[takes]) if batch else [inputs]
-            vectors = torch.cat([self._both_ways(network, self._pixels(piece)) for piece in pieces])
+            batches = inputs.split(_BATCH[self.device.type][takes]) if batched else [inputs]
+            vectors = torch.cat([self._both_ways(network, batch) for batch in batches])
             ends = accumulate((walk[takes].shape[0] if takes in walk else 0 for walk in walks), initial=0)
             parts.append(_unit(torch.stack([vectors[start:end].sum(0) for start, end in pairwise(ends)])))
         return parts
 
-    def _both_ways(self, network: nn.Module, inputs: Tensor) -> Tensor:
+    def _both_ways(self, network: nn.Module, levels: Tensor) -> Tensor:
+        inputs = self._pixels(levels)
         vectors = _unit(network(inputs))
         return vectors + _unit(network(inputs.flip(-1))) if self.config.mirror else vectors
 

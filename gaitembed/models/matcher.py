@@ -28,7 +28,8 @@ ToGallery = Callable[[Features, str], np.ndarray]
 """The probes' features and their view -> (probes, gallery)."""
 
 # Few enough that reading, which runs ahead on other cores, overlaps with the model's work.
-_FRAMES_AT_ONCE = {"cpu": 2_048, "cuda": 65_536}
+_FRAMES_FOR_A_CORE = 1_024
+_FRAMES_FOR_A_GPU = 65_536
 _FRAMES_FOR_A_GEI = 8
 
 
@@ -224,7 +225,10 @@ class Matcher(nn.Module, metaclass=_Meta):
         )
 
     def _groups(self, clips: Iterable[Any]) -> Iterator[list[Any]]:
-        group, held, most = [], 0, _FRAMES_AT_ONCE[self.device.type]
+        most = (
+            _FRAMES_FOR_A_CORE * torch.get_num_threads() if self.device.type == "cpu" else _FRAMES_FOR_A_GPU
+        )
+        group, held = [], 0
         for clip in clips:
             group.append(clip)
             frames = getattr(clip, "frames", None)

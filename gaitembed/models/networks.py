@@ -12,10 +12,11 @@ import torch
 from torch import Tensor, nn
 
 from gaitembed.errors import GaitError
-from gaitembed.hardware import full_precision
+from gaitembed.hardware import embedding_dtype, full_precision
+from gaitembed.models.backbones import EnergyNet, SequenceNet
 from gaitembed.models.config import ModelConfig
 from gaitembed.models.matcher import Features, Matcher
-from gaitembed.models.speedups import fold_batch_norm
+from gaitembed.models.speedups import InBfloat16, fold_batch_norm
 from gaitembed.models.templates import image_of, is_from_frames
 from gaitembed.walks.table import Clip
 
@@ -73,18 +74,29 @@ class NetworkMatcher(Matcher):
         """
         with torch.inference_mode(False):
             tensors = chain(self.parameters(), self.buffers())
-            state = self.config, [(tensor.data_ptr(), tensor._version) for tensor in tensors]
+            dtypes = self._dtypes()
+            state = self.config, dtypes, [(tensor.data_ptr(), tensor._version) for tensor in tensors]
             kept = self._frozen
             if kept is None or kept[0] != state:
                 kept = state, self.frozen()
+                for index, dtype in enumerate(dtypes):
+                    if dtype == torch.bfloat16:
+                        kept[1].networks[index] = InBfloat16(kept[1].networks[index])
                 # A fused optimiser changes weights without counting versions.
                 self._frozen = None if self.training else kept
-        with torch.inference_mode(), full_precision(self.device):
+        with torch.no_grad(), full_precision(self.device):
             yield kept[1]
 
     def train(self, mode: bool = True) -> Self:
         self._frozen = None
         return super().train(mode)
+
+    def _dtypes(self) -> list[torch.dtype]:
+        """Each network's precision. Peers and a user's networks were not checked in bfloat16."""
+        return [
+            embedding_dtype(self.device, isinstance(network, EnergyNet | SequenceNet))
+            for network in self.networks
+        ]
 
     def _pixels(self, levels: Tensor) -> Tensor:
         """Grey levels in 0..255 -> what a network takes."""

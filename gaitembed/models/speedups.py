@@ -2,7 +2,8 @@
 
 from itertools import pairwise
 
-from torch import nn
+import torch
+from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
 
@@ -16,3 +17,18 @@ def fold_batch_norm(network: nn.Module) -> None:
                 and norm.track_running_stats
             ):
                 layers[index], layers[index + 1] = fuse_conv_bn_eval(convolution, norm), nn.Identity()
+
+
+class InBfloat16(nn.Module):
+    """Runs a network under autocast, with its weights converted once and not at every call."""
+
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network = network
+        for layer in network.modules():
+            if isinstance(layer, nn.Conv2d | nn.Linear):
+                layer.bfloat16()
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        with torch.autocast(inputs.device.type, torch.bfloat16):
+            return self.network(inputs.bfloat16())

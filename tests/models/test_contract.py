@@ -165,7 +165,7 @@ def test_an_energy_image_needs_a_network_that_reads_one():
 
 
 def test_walks_are_embedded_as_they_are_read(monkeypatch):
-    monkeypatch.setitem(matcher._FRAMES_AT_ONCE, "cpu", 60)
+    monkeypatch.setattr(matcher, "_FRAMES_FOR_A_CORE", 60 / torch.get_num_threads())
     model, events = make("gei_cnn"), []
     model.networks[0].register_forward_hook(lambda *_: events.append("embedded"))
     embed(model, (events.append("read") or clip for clip in clips([30] * 6)))

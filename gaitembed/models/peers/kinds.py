@@ -97,6 +97,9 @@ class PairMatcher(NetworkMatcher):
         assert isinstance(network, PairNet)
         return network
 
+    def _dtypes(self) -> list[torch.dtype]:
+        return [torch.float32]  # its halves are stored, and its classifier is run apart from `forward`
+
     def _features(self, clips: Sequence[Clip]) -> Features:
         slices = [self._network.slices(tensor_of(_input(self, clip))) for clip in clips]
         batches = torch.cat(slices).split(_IMAGES_AT_ONCE[self.device.type])
