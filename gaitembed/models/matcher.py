@@ -1,12 +1,11 @@
 """What every model is: a `Matcher`, or the kind of it that gives one vector, an `Embedder`."""
 
 import copy
-import os
 from abc import ABCMeta, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain
+from itertools import chain, islice
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -14,11 +13,12 @@ import torch
 from torch import Tensor, nn
 
 from gaitembed.baselines.method import euclidean, unit
-from gaitembed.data.reader import clips_of, read_clips
+from gaitembed.data.reader import read_walks, suited_preprocessing
+from gaitembed.data.sources import open_source
 from gaitembed.errors import GaitError
 from gaitembed.models.config import ModelConfig, checksum
 from gaitembed.walks.preprocessing import Preprocessing
-from gaitembed.walks.table import Clip, Embedding, Table, Walk
+from gaitembed.walks.table import Clip, Embedding, Walk
 
 Features = np.ndarray | Sequence[np.ndarray]
 """An entry for each walk."""
@@ -155,9 +155,12 @@ class Matcher(nn.Module, metaclass=_Meta):
     def describe(self, source: Any, **reading: Any) -> Described:
         """Reads a source, and describes each usable walk.
 
+        A model that learns nothing takes the preprocessing that the source has, or that its data set is
+        published with.
+
         Args:
             source: Whatever `gaitembed.open` takes, or clips that are aligned already.
-            **reading: The reader's options, such as `segmenter`.
+            **reading: The reader's options: `segmenter`, `check` and `watch`.
 
         Returns:
             The walks, and for each the features that `distance` compares.
@@ -165,8 +168,19 @@ class Matcher(nn.Module, metaclass=_Meta):
         Raises:
             GaitError: The source cannot be read, or holds vectors that this model did not make.
         """
-        model, clips = self._read(source, reading)
-        return model.describe_clips(clips)
+        if isinstance(source, Iterator | list | tuple) and not hasattr(source, "read"):
+            items = iter(source)
+            first = list(islice(items, 1))
+            source = chain(first, items)
+            if all(isinstance(item, Clip | Embedding) for item in first):
+                return self.describe_clips(source)
+        table = open_source(source)
+        model = self.adapted(suited_preprocessing(table, self.preprocessing))
+        # Hashing the weights takes as long as embedding a walk.
+        identity = model.identity if any(isinstance(row.content, Embedding) for row in table.rows) else None
+        return model.describe_clips(
+            read_walks(table, model.preprocessing, model.needs_frames, identity, **reading)
+        )
 
     def describe_clips(self, clips: Iterable[Clip | Embedding]) -> Described:
         """Describes what the reader yields, a few walks at a time. A walk given as a vector keeps it."""
@@ -212,17 +226,6 @@ class Matcher(nn.Module, metaclass=_Meta):
 
     def _checked_features(self, clips: Sequence[Clip]) -> Features:
         return self.features(clips)
-
-    def _read(self, source: Any, reading: dict[str, Any]) -> tuple[Self, Iterable[Any]]:
-        """The model with the preprocessing that suits the source, and the source's clips."""
-        if isinstance(source, Table):
-            return self, read_clips(source, self.preprocessing, self.needs_frames)
-        if isinstance(source, str | os.PathLike) or (isinstance(source, np.ndarray) and source.ndim < 4):
-            source = [source]
-        return self, chain.from_iterable(
-            [item] if isinstance(item, Clip) else clips_of(item, self.preprocessing, self.needs_frames)
-            for item in source
-        )
 
     def _groups(self, clips: Iterable[Any]) -> Iterator[list[Any]]:
         most = (
