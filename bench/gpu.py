@@ -25,13 +25,13 @@ from torch import Tensor
 import gaitembed
 from gaitembed.data.store import Store
 from gaitembed.hardware import pick_device
-from gaitembed.models import Model
+from gaitembed.models import NetworkMatcher
 from gaitembed.simulation import Population
 from gaitembed.training.batches import Batches
 from gaitembed.training.losses import Objective
 from gaitembed.training.optimizers import build_optimizer
 from gaitembed.training.recipe import Recipe, read_recipe
-from gaitembed.training.setup_data import prepared
+from gaitembed.training.setup_data import simulated
 from gaitembed.training.setup_model import branch_outputs, starting_model
 
 RECIPE = "peers/gaitbase"
@@ -109,7 +109,7 @@ class Stopwatch:
             self.busy.append(int(subprocess.check_output(query)))
 
 
-def as_in_opengait(recipe: Recipe, device: torch.device) -> Model:
+def as_in_opengait(recipe: Recipe, device: torch.device) -> NetworkMatcher:
     """The same network with its weights and feature maps channels-first."""
 
     def channels_first(tensor: Tensor) -> Tensor:
@@ -141,7 +141,7 @@ def embedding_rows(store: Store, recipe: Recipe, device: torch.device) -> Iterat
     baseline = Stopwatch(device, warm=1, timed=3).repeat(one_at_a_time)
     yield baseline.row(f"Embed {len(clips)} walks: GaitBase, one at a time, fp16", baseline)
     bundled = gaitembed.load(device=device)
-    ours = Stopwatch(device, warm=1, timed=3).repeat(lambda: bundled.embed_clips(clips))
+    ours = Stopwatch(device, warm=1, timed=3).repeat(lambda: bundled.describe_clips(clips))
     yield ours.row("The same: the bundled model", baseline, target=25)
 
 
@@ -191,7 +191,7 @@ def main() -> None:
     size = FULL if device.type == "cuda" else TINY
     recipe = read_recipe(RECIPE, size.overrides)
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        store = prepared(size.population, recipe.settings.preprocessing, Path(folder))
+        store = simulated(size.population, recipe.settings.preprocessing, Path(folder))
         rows = [*embedding_rows(store, recipe, device), *training_rows(store, recipe, size, device)]
     if device.type == "cuda":
         write("gpu", rows)

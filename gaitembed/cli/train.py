@@ -2,7 +2,7 @@
 
 import click
 
-from gaitembed.cli.options import device_option, plugin_option
+from gaitembed.cli.options import device_option, plugin_option, segmenter_option
 
 
 @click.command("train")
@@ -12,10 +12,16 @@ from gaitembed.cli.options import device_option, plugin_option
 @click.option(
     "--set", "overrides", metavar="KEY=VALUE", multiple=True, help="Change a key, as in train.steps=20."
 )
+@segmenter_option
 @device_option
 @plugin_option
 def command(
-    recipe: str, data: str | None, out: str | None, overrides: tuple[str, ...], device: str | None
+    recipe: str,
+    data: str | None,
+    out: str | None,
+    overrides: tuple[str, ...],
+    segmenter: str | None,
+    device: str | None,
 ) -> None:
     """Train a model, or resume its training.
 
@@ -25,6 +31,6 @@ def command(
     from gaitembed.training.api import train
     from gaitembed.training.processes import leads
 
-    run = train(recipe, data, out, overrides, device)
+    run = train(recipe, data, out, overrides, device, segmenter=segmenter)
     if leads():
         click.echo(run.model)

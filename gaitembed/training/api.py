@@ -1,6 +1,7 @@
 """`train`: from a recipe to a finished run."""
 
 import hashlib
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
@@ -11,6 +12,7 @@ import numpy as np
 import torch
 
 from gaitembed.console import note, track
+from gaitembed.data.sources import Source, open_source
 from gaitembed.data.store import Store
 from gaitembed.errors import GaitError
 from gaitembed.evaluation import Protocol, protocol_for
@@ -25,11 +27,11 @@ from gaitembed.training.processes import from_first, joined, leads, process_coun
 from gaitembed.training.recipe import Place, Recipe, find_recipe, flatten, is_about_learning, read_recipe
 from gaitembed.training.runs import RUNS, Run
 from gaitembed.training.settings import Settings, ValidationSettings
-from gaitembed.training.setup_data import assign_roles, find_data, prepared
+from gaitembed.training.setup_data import assign_roles, find_data, prepared, simulated
 from gaitembed.training.setup_model import STARTS, merge_people, open_parents, starting_model
 from gaitembed.training.validation import Validation
 from gaitembed.training.whitening import whiten
-from gaitembed.walks.table import fingerprint_of
+from gaitembed.walks.table import Table, fingerprint_of
 
 _MOST_NESTED_RECIPES = 8
 
@@ -38,28 +40,32 @@ _MOST_NESTED_RECIPES = 8
 class _Request:
     """What a recipe shares with the recipes that it starts from."""
 
-    data: Place | None
+    source: Place | None
+    given: Table | None
+    """Walks from Python, where the data is no path."""
     device: torch.device
     callback: Callback | None
 
 
 def train(
     recipe: Place,
-    data: Place | None = None,
+    data: Source | None = None,
     out: Place | None = None,
     overrides: Sequence[str] = (),
     device: str | torch.device | None = None,
     *,
+    segmenter: str | None = None,
     callback: Callback | None = None,
 ) -> Run:
     """Trains a recipe, or resumes it.
 
     Args:
         recipe: a TOML file, or the name of a shipped recipe such as "finetune".
-        data: walks with subjects, in place of the recipe's.
+        data: walks with subjects, in place of the recipe's: whatever `gaitembed.open` takes, except vectors.
         out: the run's folder. Default: runs/<the recipe's name>.
         overrides: changes to the recipe, each `key=value`, as for `--set`.
         device: "cpu", "cuda" or "cuda:N". Default: CUDA when present.
+        segmenter: how people are found in video, "neural" or "background".
         callback: is given each line of the metrics log as a dict of numbers, as `wandb.log` takes it.
 
     Returns:
@@ -75,7 +81,13 @@ def train(
     """
     with joined(pick_device(device)) as chosen, _memory_explained(chosen):
         if leads():
-            request, folder = _Request(data, chosen, callback), None if out is None else Path(out)
+            if data is None or isinstance(data, str | os.PathLike):
+                request = _Request(data, None, chosen, callback)
+            else:
+                given = open_source(data)
+                request = _Request(given.root, given, chosen, callback)
+            overrides = [*overrides, *([f"data.segmenter={segmenter}"] if segmenter else [])]
+            folder = None if out is None else Path(out)
             return from_first(_train_with_parts(find_recipe(recipe), overrides, folder, request, []))
         while isinstance(message := from_first(), Job):  # until the first process sends the finished run
             model = build(message.config).to(chosen)
@@ -93,10 +105,10 @@ def _train_with_parts(
     if len(within) > _MOST_NESTED_RECIPES:
         raise GaitError(f"{within[0]} nests more than {_MOST_NESTED_RECIPES} recipes. Train some apart.")
     # Where a recipe starts from other recipes, it is they that learn.
-    recipe = read_recipe(path, [each for each in overrides if not is_about_learning(each)], request.data)
+    recipe = read_recipe(path, [each for each in overrides if not is_about_learning(each)], request.source)
     starts = list(recipe.settings.model.start_from)
     if not any(start.endswith(".toml") for start in starts):
-        recipe = read_recipe(path, overrides, request.data)
+        recipe = read_recipe(path, overrides, request.source)
     shared = [each for each in overrides if not each.startswith("model.")]
     for place, start in enumerate(starts):
         if start.endswith(".toml"):
@@ -114,15 +126,22 @@ def _train(recipe: Recipe, starts: Sequence[str], run: Run, request: _Request) -
     settings, summary = recipe.settings, flatten(recipe.summary())
     if settings.train.tensorboard:
         require_tensorboard()
-    data = find_data(recipe)
+    data = find_data(recipe, request.given)
     parents = open_parents(starts, run)
     model = starting_model(recipe, parents).to(request.device)
 
     with run.locked():
         run.require_same("recipe", summary, flatten(asdict(Settings())))
-        stores = Path(settings.data.store).expanduser()
-        store = prepared(data, model.preprocessing, stores, private=run.own_stores if parents else None)
-        is_private = store.path.parent == run.own_stores.absolute()
+        if isinstance(data, Table):
+            private = run.own_stores if parents else None
+            store = prepared(data, bool(request.given), model.preprocessing, settings.data, private)
+        else:
+            store = simulated(data, model.preprocessing, Path(settings.data.store).expanduser())
+        source: Path | None = store.path
+        if isinstance(data, Table) and store.path.parent == run.own_stores.absolute():
+            # This store is deleted at the end, and any templates go with it.
+            source = None if request.given else data.root
+            settings = replace(settings, data=replace(settings.data, store=str(run.own_stores)))
         protocol = protocol_for(
             store.table, settings.data.protocol or ("all" if settings.data.simulate else None)
         )
@@ -133,20 +152,20 @@ def _train(recipe: Recipe, starts: Sequence[str], run: Run, request: _Request) -
             STARTS: [parent.file_digest for parent in parents],
         }
         run.require_same("data", inputs, {})
-        run.record(summary, inputs, data.root if is_private else store.path, protocol.name)
+        run.record(summary, inputs, source, protocol.name)
 
         if run.model.exists():
             note(f"{run.folder} has finished already, so there is nothing to train.")
         else:
             networks = " + ".join(branch.backbone for branch in model.config.branches)
-            note(f"Model: {networks} ({model.preprocessing}). Data: {run.source}. Device: {model.device}.")
+            shown = source or "as given"
+            note(f"Model: {networks} ({model.preprocessing}). Data: {shown}. Device: {model.device}.")
             if process_count() > 1:
                 note(f"This is the first of {process_count()} processes.")
             if "bundled" in starts and not run.is_stopped:
                 with atomic_write(run.bundled) as copy:
                     copy.write(model_path("bundled").read_bytes())
-            if is_private:  # its templates go with it
-                settings = replace(settings, data=replace(settings.data, store=str(run.own_stores)))
+            store.verify()
             if model.learning == "fit":
                 _fit_in_one_pass(model, store, protocol)
             elif model.learning == "steps" and isinstance(model, NetworkMatcher):

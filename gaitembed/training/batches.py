@@ -152,13 +152,29 @@ class Batches:
         picked = torch.empty(
             (*index.shape, *frames.shape[1:]), dtype=torch.uint8, pin_memory=self.device.type == "cuda"
         )
-        self.store.take(index, picked.numpy())
+        read_frames(self.store, index, picked.numpy())
         return _send(picked, self.device)
 
     def _gather(self, images: Tensor, index: np.ndarray) -> Tensor:
         """Wherever `images` are, on the host or on the GPU, they are picked there."""
         picked = images.index_select(0, _send(torch.from_numpy(index.ravel()), images.device))
         return _send(picked, self.device).unflatten(0, index.shape)
+
+
+def read_frames(store: Store, index: np.ndarray, out: np.ndarray) -> None:
+    """Fills `out` with `store.frames[index]`, where each row of `index` lies within one walk.
+
+    The disk is asked for all the walks at once, and reading them does not hold the interpreter's lock.
+    """
+    firsts, counts = index.min(1), np.ptp(index, axis=1) + 1
+    is_unbroken = (np.diff(index) == 1).all(1)
+    for first, count in zip(firsts.tolist(), counts.tolist(), strict=True):
+        store.prefetch(first, count)
+    stretch = np.empty((counts.max(), *out.shape[2:]), np.uint8)
+    for walk, wanted, first, count, unbroken in zip(out, index, firsts, counts, is_unbroken, strict=True):
+        store.read_into(first, walk if unbroken else stretch[:count])
+        if not unbroken:
+            stretch.take(wanted - first, 0, walk, "clip")  # the default mode copies twice
 
 
 def _groups(store: Store, first_rows: np.ndarray) -> list[list[int]]:

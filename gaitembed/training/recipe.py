@@ -21,7 +21,7 @@ _PACKAGE = Path(__file__).parent.parent
 SHIPPED = _PACKAGE / "recipes" if (_PACKAGE / "recipes").is_dir() else _PACKAGE.parent / "recipes"
 # These say where and how fast, not what is learnt, so a run may resume with others.
 _INCIDENTAL = {
-    "data": ("source", "store", "apply_at", "synth_layout"),
+    "data": ("source", "segmenter", "store", "apply_at", "synth_layout"),
     "train": ("compile", "sync_batch_norm", "log_every", "checkpoint_seconds", "keep_every", "tensorboard"),
 }
 _LEARNING = ("batch", "augment", "losses", "train", "validation.every")
@@ -96,7 +96,7 @@ def read_recipe(name: Place, overrides: Sequence[str] = (), data: Place | None =
     settings = settings_of(_one_source(merged, stated))
     recipe = Recipe(path, settings, stated, frozenset(key for key in stated if stated[key] in ours))
     if settings.data.simulate:
-        unread = ["data.source", "data.apply_at", "data.synth_layout"]
+        unread = ["data.source", "data.segmenter", "data.apply_at", "data.synth_layout"]
         recipe.refuse_unread(unread, ["data.simulate"], "data.simulate gives the people")
     if settings.model.start_from:
         recipe.refuse_unread(["model.networks"], ["model.start_from"], "model.start_from gives the networks")

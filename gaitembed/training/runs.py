@@ -69,7 +69,9 @@ class Run:
     @property
     def source(self) -> Path:
         """What it trained from, test people included: the store, or the original files if that is gone."""
-        return Path(self._record()["source"])
+        if (source := self._record()["source"]) is None:
+            raise GaitError(f"the run in {self.folder} did not keep the walks that it was given. Name them.")
+        return Path(source)
 
     @property
     def protocol(self) -> str:
@@ -156,10 +158,12 @@ class Run:
             f" To train its model further, add --set {start} --out {out}, and train.steps counts from there."
         )
 
-    def record(self, recipe: dict[str, Any], data: dict[str, Any], source: Path, protocol: str) -> None:
+    def record(
+        self, recipe: dict[str, Any], data: dict[str, Any], source: Path | None, protocol: str
+    ) -> None:
         begun_by = self._record().get("version") if self.has_progress else version("gaitembed")
         record = {"version": begun_by, "recipe": recipe, "data": data}
-        record |= {"source": str(_portable(source)), "protocol": protocol}
+        record |= {"source": source and str(_portable(source)), "protocol": protocol}
         with atomic_write(self.folder / _RECORD) as file:
             file.write(json.dumps(record, indent=2).encode())
 

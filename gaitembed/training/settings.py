@@ -26,6 +26,8 @@ class DataSettings:
     """Simulated people, in place of a source."""
     protocol: str | None = None
     """Whose split says who trains. Default: the layout's own. `all` trains on everyone."""
+    segmenter: Literal["neural", "background"] | None = None
+    """How people are found in video. `--segmenter` replaces it."""
     store: str = "runs/stores"
     """The folder for prepared stores. Runs with the same data and preprocessing share one."""
     apply_at: str | None = None

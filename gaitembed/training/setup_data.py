@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from gaitembed.console import note, track
 from gaitembed.data.sources import open_source
-from gaitembed.data.store import Store, is_store, prepare, store_of, write_store
+from gaitembed.data.store import Store, is_store, prepare, require_usable, store_of, write_store
 from gaitembed.errors import GaitError
 from gaitembed.evaluation import Protocol
 from gaitembed.simulation import Population, population_clips
@@ -56,47 +56,51 @@ def validation_people(training_half: Collection[str], settings: ValidationSettin
     return set(sorted(training_half, key=lambda name: hashlib.sha256(ascii(name).encode()).digest())[:count])
 
 
-def find_data(recipe: Recipe) -> Store | Table | Population:
+def find_data(recipe: Recipe, given: Table | None = None) -> Table | Population:
+    """`given` are walks from Python, which have no path that opens them again."""
     data = recipe.settings.data
     if data.simulate:
         return data.simulate
     if data.source is None:
         raise GaitError(f"{recipe.name} names no data. Give it yours with --data.")
-    source = Path(data.source).expanduser()
-    if not source.exists():
-        raise GaitError(f"no data at {source}. {_how_to_get(data)}")
-    store = (
-        Store.open(source) if is_store(source) else None
-    )  # kept, since a large table is slow to read again
-    table = store.table if store else open_source(source)
+    if not given and not Path(data.source).expanduser().exists():
+        raise GaitError(f"no data at {data.source}. {_how_to_get(data)}")
+    table = given or open_source(data.source)
     if not table.subjects:
         raise GaitError(
-            f"{source} does not say whose walks it holds. Arrange it as <person>/<walk>/<frames>, "
-            "or list it in a manifest with a subject column."
+            f"{'the data' if given else data.source} does not say whose walks it holds. Arrange it as "
+            "<person>/<walk>/<frames> or <person>/<video>, or list it in a manifest with a subject column."
         )
-    return store or table
+    return table
 
 
 def prepared(
-    data: Store | Table | Population, preprocessing: Preprocessing, stores: Path, private: Path | None = None
+    table: Table, is_given: bool, preprocessing: Preprocessing, settings: DataSettings, private: Path | None
 ) -> Store:
-    """The data's store in `stores`, where runs share it. If it is not there yet, `private` takes it."""
-    if isinstance(data, Table):
-        data = store_of(data) or data
-    if isinstance(data, Store):
-        data.require(preprocessing)
-        return data
-    if isinstance(data, Table):
-        name = name_by_content(data.layout, data.root.resolve(), preprocessing)
-        folder = private if private and not is_store(stores / name) else stores
-        return prepare(data, folder / name, preprocessing)
+    """Its store under `data.store`, where runs share it. If it is not there yet, `private` takes it."""
+    require_usable(table, preprocessing, settings.segmenter)
+    if (store := store_of(table)) and table == store.table:
+        return store
+    # Walks from Python may be any part of what lies under their root.
+    chosen = [(row.path, row.subject, row.view, row.sequence) for row in table.rows] if is_given else None
+    details = filter(None, [settings.segmenter, chosen])
+    name = name_by_content(table.layout, table.root.resolve(), preprocessing, *details)
+    shared = Path(settings.store).expanduser() / name
+    folder = private / name if private and not is_store(shared) else shared
+    return prepare(table, folder, preprocessing, segmenter=settings.segmenter)
+
+
+def simulated(population: Population, preprocessing: Preprocessing, stores: Path) -> Store:
+    """Rendered once, and then found again in `stores`."""
     # One person stands for the simulator's version, so that a changed simulator gets a new store.
-    sample = [clip.energy.tobytes() for clip in person_clips(data, preprocessing, 0)]
-    path = stores / name_by_content("simulated", data, preprocessing, sample)
+    sample = [clip.energy.tobytes() for clip in person_clips(population, preprocessing, 0)]
+    path = stores / name_by_content("simulated", population, preprocessing, sample)
     with FileLock(stores / f".{path.name}.lock"):  # a second run waits for these people, and reuses them
         with suppress(GaitError):  # absent or unfinished
             return Store.open(path)
-        clips = track(population_clips(data, preprocessing), "Simulating", data.people * data.walks)
+        clips = track(
+            population_clips(population, preprocessing), "Simulating", population.people * population.walks
+        )
         return write_store(clips, path, preprocessing, "simulated")
 
 

@@ -55,14 +55,13 @@ def test_embedding_equals_the_cpus(store):
 
 @pytest.mark.parametrize("share", [0.5, 0], ids=["store on the GPU", "store on the host"])
 def test_batches_equal_the_cpus(store, monkeypatch, share):
-    monkeypatch.setattr(batches, "_SHARE_OF_FREE_GPU_MEMORY", share)
+    monkeypatch.setattr(batches, "_SHARE_OF_SPARE_GPU_MEMORY", share)
     model = build(ModelConfig((Branch("gei_cnn"), Branch("3d_cnn")), window=8))
     rows, settings = list(np.arange(64).reshape(16, 4)), Settings(batch=BatchSettings(4, 3))
-    cpu, gpu = (
-        [*batches.Batches(store, rows, model.to(device), settings).stream(range(4))]
-        for device in ("cpu", "cuda")
-    )
-    for here, there in zip(cpu, gpu, strict=True):
+    cpu, gpu = (batches.Batches(store, rows, model.to(device), settings) for device in ("cpu", "cuda"))
+    gpu.use_spare_gpu_memory()
+    assert gpu.frames.is_cuda == bool(share)
+    for here, there in zip(cpu.stream(range(4)), gpu.stream(range(4)), strict=True):
         torch.testing.assert_close(there[:3], here[:3], check_device=False)
 
 

@@ -16,7 +16,7 @@ from gaitembed.data.store import Store, write_store
 from gaitembed.models import build
 from gaitembed.models.config import Branch, ModelConfig
 from gaitembed.training.augmentation import _trapezoid, distort, draw_distortion
-from gaitembed.training.batches import Batches, draw_times
+from gaitembed.training.batches import Batches, draw_times, read_frames
 from gaitembed.training.settings import AugmentSettings, BatchSettings, Settings
 from gaitembed.walks.preprocessing import Preprocessing
 from gaitembed.walks.table import Clip, Walk
@@ -103,7 +103,7 @@ def test_frames_are_read_as_the_map_holds_them(store, monkeypatch, lacking):
         monkeypatch.delattr(os, name, raising=False)
     index = store.starts[[63, 0, 7], None] + [[store.lengths[63] - 1, 2, 2], [0, 1, 2], [9, 3, 5]]
     out = np.zeros((3, 3, 64, 44), np.uint8)
-    store.take(index, out)
+    read_frames(store, index, out)
     assert np.array_equal(out, store.frames[index])
 
 

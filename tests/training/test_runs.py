@@ -11,10 +11,12 @@ import pytest
 import torch
 from click.testing import CliRunner
 
+import gaitembed
 from gaitembed import GaitError, load
 from gaitembed.cli import main
 from gaitembed.data.store import Store
 from gaitembed.models import file
+from gaitembed.simulation import walk_masks
 from gaitembed.simulation.datasets import synthesize
 from gaitembed.training.api import train
 from gaitembed.training.monitor import Monitor
@@ -111,6 +113,25 @@ def test_a_stopped_fine_tuning_outlives_the_bundled_model_and_then_leaves_no_fra
     left = {path.name for path in resumed.folder.iterdir()} - {".lock"}
     assert left == {"model.safetensors", "metrics.jsonl", "run.json"}
     assert resumed.source == Path("people") and not Path("runs/stores").exists()
+
+
+def test_a_part_of_a_store_trains_alone(train_tiny, store):
+    chosen = store.table.subjects[3:9]
+    run = train_tiny("data.protocol=all", data=store.table.select(lambda walk: walk.subject in chosen))
+    assert list(load(run.model).config.trained_on[0].subjects) == chosen
+
+
+def test_masks_in_memory_fine_tune_and_are_known_by_their_content(train_tiny):
+    walks = [gaitembed.open(walk_masks(0, n // 2, n % 2, 90, 30), subject=f"p{n // 2}") for n in range(4)]
+    start = f"model.start_from={train_tiny().model}"
+    run = train("finetune", walks, overrides=[start, "train.steps=1"], device="cpu")
+    model = load(run.model)
+    assert {each[:16] for each in model.describe(walks).fingerprints} == set(
+        model.config.trained_on[-1].walks
+    )
+    assert not list(Path("runs").rglob("*.u8"))
+    with pytest.raises(GaitError, match="did not keep the walks"):
+        print(run.source)
 
 
 def test_models_kept_on_the_way_are_those_steps(train_tiny):
