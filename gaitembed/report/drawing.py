@@ -56,7 +56,7 @@ def fitted(image: np.ndarray, box: Sequence[float], size: tuple[int, int]) -> tu
 
 
 def outline(
-    image: np.ndarray, contours: Sequence[np.ndarray], fit: np.ndarray, colour: Colour, thickness: int = 2
+    image: np.ndarray, contours: Sequence[np.ndarray], fit: np.ndarray, colour: Colour, thickness: int
 ) -> tuple[int, int]:
     """Draws contours that `fit` maps to the image, and returns the middle of their top."""
     points = [cv2.transform(contour.astype(np.float32), fit) for contour in contours]

@@ -34,7 +34,7 @@ def marked(
     """The whole frame at that size, with each outline in its colour and its text above it."""
     image, fit = fitted(frame.image, (0, 0, *frame.image.shape[1::-1]), size)
     drawn = [(*caption(each), each.contours) for each in outlines if each.contours]
-    tops = [outline(image, contours, fit, colour) for _, colour, contours in drawn]
+    tops = [outline(image, contours, fit, colour, 1 + max(size) // 600) for _, colour, contours in drawn]
     taken: list[tuple[int, int, int]] = []
     for (text, colour, _), (middle, top) in zip(drawn, tops, strict=True):
         patch = label(text, max(max(size) // 56, 12), colour)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from io import IOBase
 from typing import IO
 
 import av
@@ -24,6 +25,7 @@ _NO_CODEC = faults.reason(
     "its codec is missing",
     "Export it as H.264 from the recorder's own player, or try `ffmpeg -i VIDEO new.mp4`.",
 )
+_NOT_OPEN = faults.reason("its bytes cannot be read", 'Give its path, or open it with mode "rb".')
 _NO_PICTURE = faults.reason("no moving picture", "Give a video of someone walking.")
 _TOO_SLOW = faults.reason("too few frames a second to show a step", "Record at 10 frames a second or more.")
 _ENDS_EARLY = faults.reason(
@@ -53,11 +55,15 @@ class Decoded:
 
 
 def decode(file: IO[bytes], found: Faults) -> Iterator[Decoded]:
-    """Every sound frame, in order. Never seeks, since many files land on the wrong frame."""
+    """Every sound frame, in order. Never skips ahead, since many files land on the wrong frame."""
     try:
+        if isinstance(file, IOBase) and file.seekable():
+            file.seek(0)  # an open file may be read twice
         container = av.open(file, "r", container_options=_OPTIONS, options=_DECODER_OPTIONS)
-    except (av.FFmpegError, OSError) as error:
+    except av.FFmpegError as error:
         raise Unusable(_NO_VIDEO) from error
+    except (ValueError, OSError) as error:
+        raise Unusable(_NOT_OPEN) from error
     with container:
         stream = _moving_picture(container)
         aspect = min(max(float(stream.sample_aspect_ratio or 1), 0.25), 4)

@@ -119,6 +119,16 @@ def test_however_it_is_saved_it_gives_the_same_frames(tmp_path, frames, saved):
     assert difference(got[12].image, frames[12]) < 25
 
 
+def test_an_open_file_can_be_read_again(tmp_path, frames):
+    with encode(tmp_path / "a.ts", frames[:5]).open("rb") as file:
+        assert len(read(file)) == len(read(file)) == 5
+
+
+def test_a_recorder_that_is_faulty_throughout_is_still_read(tmp_path, frames):
+    video, found = encode(tmp_path / "a.avi", frames + frames, "mpeg4"), Faults()
+    assert len(read(damaged(video, range(0, 100, 5)), found)) == pytest.approx(50, abs=5)
+
+
 def test_a_large_video_is_reduced(tmp_path, frames):
     got = read(encode(tmp_path / "a.mp4", [cv2.resize(frame, (1920, 1080)) for frame in frames[:2]]))
     assert (got[0].image.shape, got[0].scale) == ((536, 956, 3), 2)
@@ -194,14 +204,18 @@ def test_a_plain_wall_and_floor_are_no_bars():
     assert read([room])[0].image.shape == (236, 316, 3)
 
 
-def test_damage_costs_the_frames_up_to_the_next_key_frame(tmp_path, frames):
-    video, found = encode(tmp_path / "a.mp4", frames), Faults()
+def damaged(video, places):
     with av.open(video) as file:
-        packet = list(file.demux())[21]
-        middle = packet.pos + packet.size // 2
+        middles = [packet.pos + packet.size // 2 for packet in file.demux() if packet.size]
     data = bytearray(video.read_bytes())
-    data[middle : middle + 200] = bytes(200)
+    for place in places:
+        data[middles[place] : middles[place] + 200] = bytes(200)
     video.write_bytes(data)
+    return video
+
+
+def test_damage_costs_the_frames_up_to_the_next_key_frame(tmp_path, frames):
+    video, found = damaged(encode(tmp_path / "a.mp4", frames), [21]), Faults()
     got = read(video, found)
     assert 0 < found.dropped[DAMAGED] == 50 - len(got) <= 12
     assert max(difference(frame.image, frames[frame.number - 1]) for frame in got) < 25
@@ -268,6 +282,8 @@ def day_long(folder, frames):
         (lambda at, frames: encode(at / "a.mp4", frames[:1]), "one frame"),
         (lambda at, frames: encode(at / "a.mp4", frames[:9], rate=2), "too few frames a second.*found 2"),
         (lambda at, frames: encode(at / "a.mp4", [frame[:16] for frame in frames]), "too small"),
+        (lambda *_: io.StringIO("text"), "bytes cannot be read"),
+        (lambda *_: io.BytesIO(), "not a video"),
         (lambda at, _: at / "missing.mp4", "not a file"),
         (lambda _, frames: [frames[0] / 255], "not an RGB frame.*float64"),
     ],
