@@ -62,7 +62,7 @@ def decode(file: IO[bytes], found: Faults) -> Iterator[Decoded]:
         container = av.open(file, "r", container_options=_OPTIONS, options=_DECODER_OPTIONS)
     except av.FFmpegError as error:
         raise Unusable(_NO_VIDEO) from error
-    except (ValueError, OSError) as error:
+    except (ValueError, TypeError, OSError) as error:
         raise Unusable(_NOT_OPEN) from error
     with container:
         stream = _moving_picture(container)
