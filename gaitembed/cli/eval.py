@@ -1,6 +1,7 @@
 """`gaitembed eval`"""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
@@ -12,9 +13,10 @@ from gaitembed.cli.options import (
     json_option,
     plugin_option,
     report_option,
+    segmenter_option,
 )
 from gaitembed.errors import GaitError
-from gaitembed.files import atomic_write
+from gaitembed.files import atomic_write, check_output
 
 _OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -33,79 +35,108 @@ _OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
     "protocols",
     metavar="P",
     multiple=True,
-    help="oumvlp, oumvlp-4view, oulp, oulp:TRAIN.txt,TEST.txt, casia-b, casia-b-st, casia-b-mt, casia-a, "
-    "general or all. Default: the data set's own. Repeat it for each fold.",
+    help="Such as oumvlp, casia-b-st, gait3d, ccpg-reid, general or all. "
+    "Add :LIST.json or :TRAIN.txt,TEST.txt for your own split. Default: the data set's own. "
+    "Repeat it for each fold.",
+)
+@click.option(
+    "--name",
+    "names",
+    metavar="N",
+    multiple=True,
+    help="The row's name, one for each --model. Models with one name are averaged.",
 )
 @click.option("--z-norm", is_flag=True, help="Standardise each probe's distances before taking the EER.")
 @json_option
 @click.option("--csv", "csv_file", type=_OUTPUT_FILE, help="Also write the table and its cells as CSV.")
 @click.option("--latex", "latex_file", type=_OUTPUT_FILE, help="Also write the table as LaTeX.")
+@click.option("--submission", type=_OUTPUT_FILE, help="Also write the CSV file that GREW's server scores.")
 @report_option
+@segmenter_option
 @device_option
 @plugin_option
 def command(
     source: Path,
     models: tuple[str, ...],
     protocols: tuple[str, ...],
+    names: tuple[str, ...],
     z_norm: bool,
     as_json: bool,
     csv_file: Path | None,
     latex_file: Path | None,
+    submission: Path | None,
     report: Path | None,
+    segmenter: str | None,
     device: str | None,
 ) -> None:
-    """Measure rank-k, mAP and EER by view difference."""
-    runs = _pair(models or (None,), protocols or (None,))
-    if source.resolve() in [file.resolve() for file in (csv_file, latex_file) if file]:
-        raise GaitError(f"writing the table to {source} would overwrite the data. Name another file.")
+    """Measure rank-k, mAP and EER under a data set's protocol."""
+    runs = _runs(models, names, protocols)
+    if submission and len(runs) > 1:
+        raise GaitError("a submission is of one model. Give --submission with one --model.")
 
-    from gaitembed.evaluation import Evaluation, adapt_to_data, evaluate, protocol_for
-    from gaitembed.evaluation.folds import folds_to_dict
-    from gaitembed.gallery import open_table
+    from gaitembed.data.sources import open_source
+    from gaitembed.evaluation import adapt_to_data, evaluate, protocol_for
+    from gaitembed.evaluation.evaluator import Options, evaluate_methods, needs_no_model
+    from gaitembed.evaluation.folds import methods_to_dict
+    from gaitembed.evaluation.methods import Entrant
     from gaitembed.models import load
-    from gaitembed.report import write_evaluation_report
-    from gaitembed.report.comparison import comparison_as_latex, comparison_as_text, method_of
-    from gaitembed.report.tables import as_csv, as_latex, as_text
+    from gaitembed.report import comparison, tables, write_evaluation_report
 
-    table = open_table(source)
+    outputs = [
+        (csv_file, tables.CSV_START),
+        (latex_file, tables.LATEX_START),
+        (submission, tables.SUBMISSION_START),
+    ]
+    for place, (file, start) in enumerate(outputs):
+        if file:
+            check_output(file, start, [source, *models, report, *(other for other, _ in outputs[:place])])
+
+    table = open_source(source)
+    options = Options(z_norm, report is not None, segmenter, submission is not None)
     # Everything is opened first, so that a mistake in the last fold does not wait for the others.
-    opened = [(adapt_to_data(load(model, device), table), protocol_for(table, name)) for model, name in runs]
-    runs_of: dict[str, list[Evaluation]] = {method_of(model.config): [] for model, _ in opened}
-    compared = len(runs_of) > 1
-    if report and compared:
-        raise GaitError("a report is of one method, and these models differ. Give --report one at a time.")
-    for model, protocol in opened:
-        announce(model, table)
-        evaluation = evaluate(model, table, protocol, z_norm, diagnose=report is not None)
-        runs_of[method_of(model.config)].append(evaluation)
-    methods = list(runs_of.values())
-
-    if as_json:
-        results = [folds_to_dict(folds) for folds in methods]
-        click.echo(json.dumps({"methods": results} if compared else results[0], allow_nan=False))
+    entrants = [Entrant(load(model, device), protocol_for(table, each), name) for model, name, each in runs]
+    if not models and needs_no_model(table, entrants[0].model):
+        methods = [[evaluate(None, table, entrant.protocol, **vars(options)) for entrant in entrants]]
     else:
-        click.echo(comparison_as_text(methods) if compared else as_text(methods[0]))
+        for entrant in entrants:
+            announce(adapt_to_data(entrant.model, table), table)
+        methods = evaluate_methods(entrants, table, options)
+
+    compared = len(methods) > 1
+    if as_json:
+        click.echo(json.dumps(methods_to_dict(methods), allow_nan=False))
+    else:
+        click.echo(comparison.comparison_as_text(methods) if compared else tables.as_text(methods[0]))
     if csv_file:
-        _write(csv_file, as_csv(*methods))
+        _write(csv_file, tables.as_csv(*methods))
     if latex_file:
-        _write(latex_file, comparison_as_latex(methods) if compared else as_latex(methods[0]))
+        _write(
+            latex_file, comparison.comparison_as_latex(methods) if compared else tables.as_latex(methods[0])
+        )
+    if submission:
+        _write(submission, tables.as_submission(methods[0][0]))
     if report:
         write_evaluation_report(report, *methods[0])
 
 
 def _write(path: Path, text: str) -> None:
     with atomic_write(path) as file:
-        file.write(text.encode())
+        file.write(text.encode(errors="backslashreplace"))
 
 
-def _pair(
-    models: tuple[str | None, ...], protocols: tuple[str | None, ...]
-) -> list[tuple[str | None, str | None]]:
-    if len(models) == len(protocols):
-        return list(zip(models, protocols, strict=True))
-    if 1 in (len(models), len(protocols)):
-        return [(model, protocol) for model in models for protocol in protocols]
+def _runs(
+    models: Sequence[str], names: Sequence[str], protocols: Sequence[str]
+) -> list[tuple[str | None, str | None, str | None]]:
+    """Each run's model, name and protocol."""
+    chosen, folds = models or [None], protocols or [None]
+    if names and len(names) != len(chosen):
+        raise GaitError(f"{len(chosen)} models came with {len(names)} names. Give a --name for each --model.")
+    named = list(zip(chosen, names or [None] * len(chosen), strict=True))
+    if len(named) == len(folds):
+        return [(*model, fold) for model, fold in zip(named, folds, strict=True)]
+    if 1 in (len(named), len(folds)):
+        return [(*model, fold) for model in named for fold in folds]
     raise GaitError(
-        f"{len(models)} models cannot be paired with {len(protocols)} protocols. "
+        f"{len(named)} models cannot be paired with {len(folds)} protocols. "
         "Give one --model for each --protocol, in the same order."
     )

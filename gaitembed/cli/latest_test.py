@@ -12,9 +12,7 @@ import numpy as np
 
 from gaitembed.errors import GaitError
 from gaitembed.evaluation import protocol_for
-from gaitembed.evaluation.matching import COPY_DISTANCE
 from gaitembed.evaluation.results import summarise
-from gaitembed.evaluation.scoring import check_roles
 from gaitembed.gallery import Gallery, Query, Result, open_table
 from gaitembed.listing import natural
 from gaitembed.report.tables import aligned, table_of
@@ -76,11 +74,12 @@ def latest_test() -> HeldOut:
             f"`gaitembed index people/ --out office.gallery --model {run.folder}`."
         )
     walks = table.select(lambda walk: walk.subject in people).walks
-    check_roles(walks, protocol)
-    enrolled, probe_sets = protocol.role_sets(walks)
+    enrolled, probe_sets = protocol.roles(walks)[0], defaultdict(lambda: np.zeros(len(walks), bool))
+    for task in protocol.tasks(walks):
+        probe_sets[task.probe_set][task.probes] = True
 
     def part(role: np.ndarray) -> Table:
-        return replace(table, walks=tuple(compress(walks, role)))
+        return table.with_rows(compress(walks, role))
 
     return HeldOut(run, part(enrolled), {name: part(role) for name, role in probe_sets.items() if role.any()})
 
@@ -89,7 +88,7 @@ def examples(test: HeldOut) -> HeldOut:
     """With a few probes of each set, spread evenly: a page cannot show them all."""
     each = math.ceil(_EXAMPLES / len(test.probe_sets))
     few = {
-        name: replace(table, walks=table.walks[:: math.ceil(len(table.walks) / each)])
+        name: table.with_rows(table.walks[:: math.ceil(len(table.walks) / each)])
         for name, table in test.probe_sets.items()
     }
     return replace(test, probe_sets=few)
@@ -116,14 +115,22 @@ def summary(found: Iterable[Trial], people: int) -> str:
     for (name, probe_view, view), tally in tallies.items():
         shares = {outcome: 100 * tally[outcome] / tally["searches"] for outcome in _HEADINGS}
         difference = view_difference(probe_view, view)
-        probe_sets[name].append(SimpleNamespace(probe_view=probe_view, view_difference=difference, **shares))
+        probe_sets[name].append(
+            SimpleNamespace(
+                probe_view=probe_view,
+                view_difference=difference,
+                kind="cross_view" * (difference != 0),
+                **shares,
+            )
+        )
     searches = counted(sum(tally["searches"] for tally in tallies.values()), "search", "searches")
     title = (
         f"{searches}, in percent. The gallery holds {counted(people, 'person', 'people')}, "
         f"so a guess has a rank-1 of {100 / people:.2f}."
     )
     tables = (
-        aligned(name, table_of(_HEADINGS, summarise(cells, _HEADINGS))) for name, cells in probe_sets.items()
+        aligned(name and f"{name} probes", table_of(_HEADINGS, summarise(cells, _HEADINGS)))
+        for name, cells in probe_sets.items()
     )
     return "\n\n".join([title, *tables])
 
@@ -131,6 +138,6 @@ def summary(found: Iterable[Trial], people: int) -> str:
 def _outcomes(trial: Trial) -> list[str]:
     verdict, nearest = trial.result.verdict, trial.result.matches[0]
     # A probe that finds a copy of itself has recognised nobody.
-    if nearest.subject == trial.probe.walk.subject and nearest.distance > COPY_DISTANCE:
+    if nearest.subject == trial.probe.walk.subject and nearest.distance > 1e-4:
         return ["rank1", "named_rightly" if verdict == "match" else verdict]
     return ["named_wrongly" if verdict == "match" else verdict]

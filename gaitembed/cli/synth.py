@@ -9,7 +9,9 @@ def _views(context: click.Context, parameter: click.Parameter, text: str | None)
     try:
         return [int(view) for view in text.split(",")] if text else None
     except ValueError:
-        raise click.BadParameter("give whole degrees between commas, such as 0,45,90.") from None
+        raise click.BadParameter(
+            "give whole degrees, or cameras' numbers, between commas, such as 0,45,90."
+        ) from None
 
 
 @click.command("synth")
@@ -22,13 +24,17 @@ def _views(context: click.Context, parameter: click.Parameter, text: str | None)
     metavar="L",
     default="folders",
     show_default=True,
-    help="folders, manifest, oumvlp, oumvlp-gei, oulp, casia-a, casia-b or opengait.",
+    help="folders, manifest, opengait, oumvlp, oumvlp-gei, oulp, casia-a, casia-b, casia-c, gait3d, grew, "
+    "sustech1k or ccpg. Add -pkl to any of the last five for a pickle tree.",
 )
 @click.option(
     "--seed", metavar="S", default=0, show_default=True, help="The same seed gives the same people."
 )
 @click.option(
-    "--views", metavar="V,V", callback=_views, help="Only these views. Default: all of the layout's."
+    "--views",
+    metavar="V,V",
+    callback=_views,
+    help="Only these views or cameras. Default: all of the layout's.",
 )
 @click.option("--frames", metavar="N", default=36, show_default=True, help="In each walk.")
 def command(out: Path, people: int, layout: str, seed: int, views: list[int] | None, frames: int) -> None:

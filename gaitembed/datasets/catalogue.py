@@ -7,9 +7,9 @@ from pathlib import Path
 from pkgutil import iter_modules
 
 from gaitembed.datasets import published
-from gaitembed.datasets.lists import halves, read_lists, split_column
 from gaitembed.datasets.protocols import GENERAL, Protocol
 from gaitembed.datasets.record import DataSet, Layout, labelled
+from gaitembed.datasets.splits import halves, read_lists, split_column
 from gaitembed.errors import GaitError
 from gaitembed.walks.table import Split, Table, Walk
 
@@ -110,5 +110,5 @@ def protocol_for(table: Table, name: str | None = None) -> Protocol:
 def _read_as(data_set: DataSet, walk: Walk) -> Walk | None:
     """A walk of an OpenGait tree, as this data set would label it. None if it is not one of its own."""
     names = f"{walk.subject}/{walk.sequence}/{walk.view}"
-    matches = (re.fullmatch(pattern, names) for pattern in data_set.pickles)
+    matches = (re.fullmatch(pattern, names, re.IGNORECASE) for pattern in data_set.pickles)
     return next((labelled(walk.path, match) for match in matches if match), None)

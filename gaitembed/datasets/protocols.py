@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gaitembed.datasets.lists import choice, column, halves
+from gaitembed.datasets.splits import choice, column, halves
 from gaitembed.errors import GaitError
 from gaitembed.listing import natural
 from gaitembed.walks.labels import canonical

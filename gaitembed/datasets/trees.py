@@ -5,8 +5,8 @@ from pathlib import Path
 
 from gaitembed.console import note
 from gaitembed.datasets.catalogue import DATA_SETS, named_walk
-from gaitembed.datasets.lists import find_split
 from gaitembed.datasets.record import Layout
+from gaitembed.datasets.splits import find_split
 from gaitembed.listing import PICKLES, VIDEOS, contents, frames_among, is_a, natural
 from gaitembed.walks.table import Table, Walk
 
@@ -53,12 +53,14 @@ def list_walks(layout: Layout, root: Path, place: Path) -> Table | None:
 
 def _descend(layout: Layout, path: str, depth: int, ignored: set[str]) -> Iterator[tuple[str, Walk | None]]:
     """Each walk, and with None each folder that is as deep as a walk but is named otherwise."""
-    if walk := layout.walk(path, depth):
+    walk, deepest = layout.walk(path, depth), max(layout.by_depth)
+    # A pickle may lie one folder deeper. Folders of frames are too many and too large to look into.
+    if walk and (depth == deepest or not layout.pickled or _data_files(path)):
         yield path, walk
         return
     if depth in layout.by_depth and not layout.energy:
         yield path, None
-    if depth < max(layout.by_depth):
+    if depth < deepest:
         folders, files = contents(path)
         for inner in files if layout.energy and depth + 1 in layout.by_depth else folders:
             if inner not in ignored:

@@ -1,9 +1,19 @@
-"""From vectors to accuracy, by view pair and by view difference."""
+"""From walks and a model to accuracy."""
 
-from gaitembed.evaluation.evaluator import adapt_to_data, evaluate, unseen
-from gaitembed.evaluation.protocols import Protocol, protocol_for
+from gaitembed.datasets import Protocol, protocol_for
+from gaitembed.evaluation.evaluator import adapt_to_data, evaluate, evaluate_methods
 from gaitembed.evaluation.results import Evaluation
 from gaitembed.evaluation.scoring import score
-from gaitembed.evaluation.splits import Split
+from gaitembed.evaluation.seen import stands_alone, unseen
 
-__all__ = ["Evaluation", "Protocol", "Split", "adapt_to_data", "evaluate", "protocol_for", "score", "unseen"]
+__all__ = [
+    "Evaluation",
+    "Protocol",
+    "adapt_to_data",
+    "evaluate",
+    "evaluate_methods",
+    "protocol_for",
+    "score",
+    "stands_alone",
+    "unseen",
+]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gaitembed.evaluation.error_rate import FALSE_ACCEPT_RATES
-from gaitembed.evaluation.matching import Matches, Side
+from gaitembed.evaluation.matching import Matches, WalkSet
 from gaitembed.evaluation.results import Cell, Confusion, Curve, Diagnosis
 
 _CMC_RANKS = 20
@@ -26,11 +26,12 @@ class Evidence:
     """(errors, 3): the probe's person, the person ranked first, and the rank of the nearest mate."""
 
 
-def gather(cell: Cell, probes: Side, gallery: Side, matches: Matches) -> Evidence:
+def gather(cell: Cell, probes: WalkSet, gallery: WalkSet, matches: Matches, counted: int) -> Evidence:
+    """`counted` is how many probes the cell's scores are means over."""
     assert matches.nearest_impostors is not None
     mated, first = np.unique(matches.probes, return_index=True)
     ranks, searched = matches.ranks[first], probes.people[mated]
-    cmc = np.sort(ranks).searchsorted(np.arange(1, _CMC_RANKS + 1), "right") / cell.probes
+    cmc = np.sort(ranks).searchsorted(np.arange(1, _CMC_RANKS + 1), "right") / max(counted, 1)
     errors = np.column_stack([searched, gallery.people[matches.nearest_impostors[mated]], ranks])
     return Evidence(cell, cmc, matches.roc, searched, errors[ranks > 1])
 
@@ -39,8 +40,8 @@ def diagnosis_of(evidence: Sequence[Evidence], names: Sequence[str]) -> Diagnosi
     """From the cells of one probe set. `names` has each person's, by number."""
     ranks = np.arange(1, min(_CMC_RANKS, max(each.cell.gallery_walks for each in evidence)) + 1)
     cmc, roc = {}, {}
-    for kind, same in (("same_view", True), ("cross_view", False)):
-        group = [each for each in evidence if (each.cell.view_difference == 0) == same]
+    for kind in ("same_view", "cross_view", "all_views"):
+        group = [each for each in evidence if each.cell.kind == kind]
         if group:
             cmc[kind] = _mean_curve(ranks, [each.cmc[: len(ranks)] for each in group])
         if curves := [each.roc for each in group if each.roc is not None]:

@@ -1,89 +1,178 @@
-"""A model and a data set -> its evaluation, on people whom the model has not seen."""
+"""Models and a source -> their evaluations, on people whom they have not seen."""
 
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import TYPE_CHECKING
 
-from gaitembed.data.reader import read_clips
-from gaitembed.data.store import store_of
+from gaitembed.data.reader import suited_preprocessing
+from gaitembed.data.sources import Source, open_source
+from gaitembed.datasets import Protocol, data_set_of, protocol_for
 from gaitembed.errors import GaitError
-from gaitembed.evaluation.protocols import PUBLISHED_DATA_SETS, Protocol, data_set_of, protocol_for
+from gaitembed.evaluation.methods import Entrant, by_method
 from gaitembed.evaluation.results import Evaluation
-from gaitembed.evaluation.scoring import check_roles, score
-from gaitembed.walks.table import Table
+from gaitembed.evaluation.scoring import rank_unlabelled, score
+from gaitembed.evaluation.seen import seen_by_content, unseen
+from gaitembed.walks.table import Embedding, Table
 
 if TYPE_CHECKING:
-    from gaitembed.models import Model
+    from gaitembed.models import Matcher
+
+
+@dataclass(frozen=True)
+class Options:
+    """As `evaluate` takes them."""
+
+    z_norm: bool = False
+    diagnose: bool = False
+    segmenter: str | None = None
+    submission: bool = False
+
+
+@dataclass
+class _LeftOut:
+    """The test people whom some model cannot be scored on. It grows as their walks are read."""
+
+    trained: set[str] = field(default_factory=set)
+    unusable: set[str] = field(default_factory=set)
 
 
 def evaluate(
-    model: "Model",
-    table: Table,
+    model: "Matcher | None",
+    table: Source,
     protocol: Protocol | str | None = None,
     z_norm: bool = False,
     diagnose: bool = False,
+    *,
+    segmenter: str | None = None,
+    submission: bool = False,
 ) -> Evaluation:
-    """Scores the protocol's test people, or everyone where it has none, less those trained on.
+    """Scores the protocol's test people, or everyone where it has none, less those the model trained on.
 
-    `z_norm` and `diagnose` are as in `score`.
+    Args:
+        model: What `gaitembed.load` returns. None scores a source of vectors by their Euclidean distance.
+        table: Whatever `gaitembed.open` takes.
+        protocol: As for `eval --protocol`. By default the data set's own, or else `general`.
+        z_norm: Standardise each probe's distances to a gallery, which changes the EER and no rank.
+        diagnose: Also take the curves and confusions that a report shows.
+        segmenter: How people are found in video.
+        submission: Also rank the unlabelled probes, for a protocol that a server scores.
+
+    Raises:
+        GaitError: The source has no labels, no unseen test people, or no probes or gallery.
+
+    Example:
+        >>> gaitembed.evaluate(gaitembed.load(), "CASIA-B").to_dict()["probe_sets"]["CL"]["rank1"]
     """
+    opened = open_source(table)
     if not isinstance(protocol, Protocol):
-        protocol = protocol_for(table, protocol)
+        protocol = protocol_for(opened, protocol)
+    return _evaluate(model, opened, protocol, Options(z_norm, diagnose, segmenter, submission), _LeftOut())
+
+
+def evaluate_methods(entrants: Sequence[Entrant], table: Table, options: Options) -> list[list[Evaluation]]:
+    """The runs of each method. Where methods are compared, a protocol's runs all score the same people."""
+    methods = by_method(entrants)
+    if len(methods) > 1 and (options.diagnose or options.submission):
+        raise GaitError(
+            "a report or a submission is of one method, and these models differ. Give one at a time."
+        )
+    shared: dict[object, _LeftOut] = defaultdict(_LeftOut)
+    runs = [(run, shared[run.protocol.name if len(methods) > 1 else id(run)]) for run in entrants]
+    for run, left_out in runs:
+        left_out.trained |= set(table.subjects) - unseen(run.model, table)
+    done: dict[int, Evaluation] = {}
+    # Reading may show that a later model knows someone whom an earlier one has scored.
+    while stale := [
+        (run, left_out)
+        for run, left_out in runs
+        if id(run) not in done or done[id(run)].subjects & (left_out.trained | left_out.unusable)
+    ]:
+        for run, left_out in stale:
+            done[id(run)] = replace(
+                _evaluate(run.model, table, run.protocol, options, left_out), name=run.name
+            )
+    return [[done[id(run)] for run in method] for method in methods]
+
+
+def needs_no_model(table: Table, default: "Matcher") -> bool:
+    """Does the table hold another model's vectors, which can be scored without it?"""
+    return _holds_vectors(table) and table.rows[0].content.model != default.identity
+
+
+def adapt_to_data(model: "Matcher", table: Table) -> "Matcher":
+    """A model that learns nothing, with the preprocessing that suits the table. Any other model as it is."""
+    return model.adapted(suited_preprocessing(table, model.preprocessing))
+
+
+def _evaluate(
+    model: "Matcher | None", table: Table, protocol: Protocol, options: Options, left_out: _LeftOut
+) -> Evaluation:
     listed = _test_people(table, protocol)
     present = listed & frozenset(table.subjects)
-    tested = present & unseen(model, table)
-    if not tested:
-        raise GaitError(
-            f"{model.name} was trained on all {len(present)} people to be tested in {table.root}, so nobody "
-            "unseen is left. Evaluate on other people, or train with a protocol that holds some back."
+
+    def tested() -> frozenset[str]:
+        if present <= left_out.trained:
+            raise GaitError(
+                f"a model was trained on each of the {len(present)} people to be tested in {table.root}, so "
+                "nobody unseen is left. Evaluate on other people, or hold some back from training."
+            )
+        return present - left_out.trained - left_out.unusable
+
+    if model:
+        left_out.trained |= present - unseen(model, table)
+    used = _used_rows(table, protocol, tested(), options.submission)
+    if model:
+        published = bool(data_set_of(table) or protocol.probes or protocol.listed_probes)
+        described = adapt_to_data(model, table).describe(
+            used, segmenter=options.segmenter, check=not published
         )
-    table = table.select(lambda walk: walk.subject in tested)
-    check_roles(table.walks, protocol)
-    gallery, probes = protocol.roles(table.walks)
-    model = adapt_to_data(model, table)
-    used = replace(table, walks=tuple(compress(table.walks, gallery | probes)))
-    walks, features = model.describe(read_clips(used, model.preprocessing, model.needs_frames))
-    evaluation = score(walks, features, protocol, z_norm, diagnose, model.distance)
-    left_out = len(present - tested)
+        (walks, features), model = described, described.model
+        left_out.trained |= seen_by_content(described)
+    elif _holds_vectors(used):
+        walks, features = list(used.walks), [row.content.vector for row in used.rows]
+    else:
+        raise GaitError(
+            f"{table.root} cannot be scored without its model. Give one, such as gaitembed.load()."
+        )
+    distance, people = model.distance if model else None, tested()
+    submission = rank_unlabelled(walks, features, protocol, distance) if options.submission else ()
+    if not all(kept := [walk.subject in people for walk in walks]):
+        walks, features = list(compress(walks, kept)), list(compress(features, kept))
+    evaluation = score(walks, features, protocol, options.z_norm, options.diagnose, distance)
+    left_out.unusable |= people - evaluation.subjects
+    trained = len(present & left_out.trained)
     return replace(
         evaluation,
-        model=model.name,
-        preprocessing=str(model.preprocessing),
+        model=model.name if model else None,
+        preprocessing=str(model.preprocessing) if model else None,
         data=str(table.root),
         simulated=table.simulated,
-        left_out=left_out,
-        absent=len(listed) - left_out - evaluation.people,
+        left_out=trained,
+        absent=len(listed) - trained - evaluation.people,
+        submission=submission,
     )
 
 
-def adapt_to_data(model: "Model", table: Table) -> "Model":
-    """A method without weights, given the preprocessing that suits the table. Any other model as it is.
-
-    That is a store's own, or the field's standard alignment where there are papers to compare with.
-    """
-    if model.state_dict():
-        return model
-    if store := store_of(table):
-        preprocessing = store.preprocessing
-    elif data_set_of(table) in ("oumvlp", "oulp", "casia-b"):
-        preprocessing = replace(model.preprocessing, alignment="standard")
-    else:
-        return model
-    return type(model)(replace(model.config, preprocessing=preprocessing), model.name).to(model.device).eval()
+def _holds_vectors(table: Table) -> bool:
+    return all(isinstance(row.content, Embedding) and row.content.standalone for row in table.rows)
 
 
-def unseen(model: "Model", table: Table) -> frozenset[str]:
-    """The table's people on whom the model was not trained.
-
-    People are matched by name, since the same files can come as a folder, a manifest or a store.
-    Only two different published data sets are sure to mean different people by one name.
-    """
-    seen: set[str] = set()
-    for people in model.config.trained_on:
-        layouts = {people.layout, table.layout}
-        if not (len(layouts) == 2 and layouts.issubset(PUBLISHED_DATA_SETS)):
-            seen.update(people.subjects)
-    return frozenset(table.subjects) - seen
+def _used_rows(table: Table, protocol: Protocol, people: frozenset[str], submission: bool) -> Table:
+    """What must be read. A mistake is refused first, where the labels show it."""
+    unlabelled = [row for row in table.rows if not row.subject] if submission else []
+    if submission and not (protocol.submission and unlabelled):
+        raise GaitError(
+            f"a submission ranks GREW's unlabelled probes, and {table.root} has none under protocol "
+            f"{protocol.name}. Give GREW's folder with its probes, or ask for no submission."
+        )
+    table = table.select(lambda row: row.subject in people)
+    if table.recordings:  # their walks are not known yet
+        return table
+    protocol.tasks(table.walks)
+    gallery, probes = protocol.roles(table.walks)
+    return table.with_rows([*compress(table.walks, gallery | probes), *unlabelled])
 
 
 def _test_people(table: Table, protocol: Protocol) -> frozenset[str]:

@@ -1,34 +1,31 @@
 """The cells of an evaluation, and their means. All scores are in percent."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields
 from itertools import chain
 from statistics import fmean
-from typing import Any, Protocol
+from typing import Any
 
-METRICS = ("rank1", "rank1_mated", "rank5", "rank5_mated", "map", "map_mated", "eer", "chance")
+from gaitembed.evaluation.intervals import Influences, interval
+from gaitembed.walks.table import Walk
+
+RANKS = (1, 5, 10, 20)
+_OF_EACH_PROBE = (*(f"rank{rank}" for rank in RANKS), "map", "minp")
+METRICS = (*(name + suffix for name in _OF_EACH_PROBE for suffix in ("", "_mated")), "eer", "chance")
+WITH_INTERVALS = ("rank1", "map")
 Summary = dict[str, dict[str, Any]]
 """Metric -> its means over groups of cells."""
 Curve = dict[float, float]
 """x -> y, with x ascending."""
 
 
-class ViewPair(Protocol):
-    """What `summarise` needs of a cell, besides an attribute for each metric."""
-
-    @property
-    def probe_view(self) -> str: ...
-
-    @property
-    def view_difference(self) -> float | None: ...
-
-
 @dataclass(frozen=True)
 class Cell:
-    """The probes of one view against the gallery of one view. A score is None where it cannot be had.
+    """The scores of one task: some probes against one gallery. A score is None where it cannot be had.
 
-    A probe with no mate in that gallery is a miss, but for the `_mated` scores, which leave it out.
+    A probe with no mate in that gallery is left out of the `_mated` scores. In the others it is a miss,
+    unless the protocol says to skip it.
     """
 
     probe_set: str
@@ -45,13 +42,28 @@ class Cell:
     rank1_mated: float | None = None
     rank5: float | None = None
     rank5_mated: float | None = None
+    rank10: float | None = None
+    rank10_mated: float | None = None
+    rank20: float | None = None
+    rank20_mated: float | None = None
     map: float | None = None
     map_mated: float | None = None
+    minp: float | None = None
+    minp_mated: float | None = None
     eer: float | None = None
     chance: float | None = None
     """The rank-1 of a random guess."""
     missing: dict[str, str] = field(default_factory=dict, hash=False)
     """What an empty cell lacks, and in which view: {"gallery walks": "090"}."""
+    pooled: bool = False
+    """Its probes and its gallery are of every view."""
+    excluded: int = 0
+    """Pairs of a probe and a mate that the protocol leaves out."""
+
+    @property
+    def kind(self) -> str:
+        """The narrowest mean that it enters."""
+        return "all_views" if self.pooled else "same_view" if self.view_difference == 0 else "cross_view"
 
 
 @dataclass(frozen=True)
@@ -71,7 +83,7 @@ class Confusion:
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """Of one probe set. Its curves are means over the `same_view` cells and over the `cross_view` cells."""
+    """Of one probe set. Its curves are means over the cells of each `Cell.kind`."""
 
     cmc: dict[str, Curve]
     """Rank -> the probes with a mate at that rank or better."""
@@ -83,6 +95,8 @@ class Diagnosis:
 
 @dataclass(frozen=True)
 class Evaluation:
+    """What `evaluate` and `score` return. `to_dict` gives it as `eval --json` prints it."""
+
     protocol: str
     cells: tuple[Cell, ...]
     people: int
@@ -93,15 +107,30 @@ class Evaluation:
     data: str | None = None
     simulated: bool | None = None
     left_out: int = 0
-    """Test people who were not scored, because the model was trained on them."""
+    """Test people who were not scored, because this model or one that it is compared with trained on them."""
     absent: int = 0
     """Test people of whom the data has no usable walk."""
+    name: str | None = None
+    """The user's name for the method."""
+    split: str | None = None
+    """The list or column that says who is tested, if one does."""
+    skips_mateless: bool = False
+    same_recording: int = 0
+    """Probes that come from the same recording as one of their mates."""
+    gallery: tuple[Walk, ...] = field(default=(), repr=False)
+    """The gallery's walks, where the general rule chose them."""
+    subjects: frozenset[str] = field(default=frozenset(), repr=False)
+    """The people who were scored."""
+    influences: Mapping[tuple[str, str], Influences] = field(default_factory=dict, compare=False, repr=False)
+    """On the headline of each probe set and metric that has an interval."""
     diagnoses: dict[str, Diagnosis] | None = field(default=None, hash=False, repr=False)
     """If asked for, of each probe set that has a score."""
+    submission: Sequence[tuple[Walk, list[str]]] = field(default=(), compare=False, repr=False)
+    """If asked for, each unlabelled probe and the people of its nearest gallery walks."""
 
     @property
     def probe_sets(self) -> dict[str, list[Cell]]:
-        """The cells of each probe set. Most protocols have one, whose name is empty."""
+        """The cells of each probe set. The set of all the probes has an empty name."""
         names = dict.fromkeys(cell.probe_set for cell in self.cells)
         return {name: [cell for cell in self.cells if cell.probe_set == name] for name in names}
 
@@ -112,40 +141,57 @@ class Evaluation:
 
     @property
     def cross_view_rank1(self) -> float:
-        """The headline. Same-view rank-1 where there is only one view."""
-        rank1 = summarise(self.probe_sets[self.headline_set])["rank1"]
-        return rank1["same_view"] if rank1["cross_view"] is None else rank1["cross_view"]
+        """The headline. Where there is only one view, or the views are pooled, rank-1 over all of them."""
+        return headline(summarise(self.probe_sets[self.headline_set], ["rank1"])["rank1"]) or 0.0
 
     def to_dict(self) -> dict[str, Any]:
-        sets = {name: summarise(cells) for name, cells in self.probe_sets.items() if name}
-        facts = asdict(self)
-        del facts["diagnoses"]
-        cells = list(facts.pop("cells"))
-        return facts | summarise(self.probe_sets[self.headline_set]) | {"probe_sets": sets, "cells": cells}
-
-
-def summarise(cells: Sequence[ViewPair], metrics: Iterable[str] = METRICS) -> Summary:
-    """Each metric's unweighted means over the cells that exist."""
-    by_difference, by_probe_view = defaultdict(list), defaultdict(list)
-    for cell in cells:
-        if cell.view_difference is not None:
-            by_difference[cell.view_difference].append(cell)
-        if cell.view_difference != 0:
-            by_probe_view[cell.probe_view].append(cell)
-    return {
-        metric: {
-            "same_view": _mean(metric, by_difference[0]),
-            "cross_view": _mean(metric, chain(*by_probe_view.values())),
-            "all_views": _mean(metric, cells),
-            "by_view_difference": {
-                f"{angle:g}": _mean(metric, by_difference[angle]) for angle in sorted(by_difference)
-            },
-            "by_probe_view": {view: _mean(metric, group) for view, group in by_probe_view.items()},
+        sets = {name: self._scores(name, cells) for name, cells in self.probe_sets.items()}
+        facts = {each.name: getattr(self, each.name) for each in fields(self) if each.repr}
+        labels = ("path", "subject", "view", "sequence", "span")
+        return {
+            **facts,
+            **sets[self.headline_set],
+            "probe_sets": {name: scores for name, scores in sets.items() if name},
+            "cells": [asdict(cell) for cell in self.cells],
+            "gallery": [{label: getattr(walk, label) for label in labels} for walk in self.gallery] or None,
         }
-        for metric in metrics
+
+    def _scores(self, name: str, cells: Sequence[Cell]) -> dict[str, Any]:
+        summary = summarise(cells)
+        intervals = {
+            metric: interval(headline(summary[metric]) or 0, self.influences.get((name, metric), {}))
+            for metric in WITH_INTERVALS
+        }
+        return summary | {"intervals": intervals}
+
+
+def headline(means: Mapping[str, Any]) -> float | None:
+    """Of one metric's means, the one that papers report."""
+    return means["all_views"] if means["cross_view"] is None else means["cross_view"]
+
+
+def summarise(cells: Sequence[Cell], metrics: Iterable[str] = METRICS) -> Summary:
+    """Each metric's unweighted means over the cells that exist."""
+    return {metric: means_of([(cell, getattr(cell, metric)) for cell in cells]) for metric in metrics}
+
+
+def means_of(scores: Sequence[tuple[Cell, float | None]]) -> dict[str, Any]:
+    """The means of a figure that each cell has."""
+    by_difference, by_probe_view = defaultdict(list), defaultdict(list)
+    for cell, score in scores:
+        if cell.view_difference is not None:
+            by_difference[cell.view_difference].append(score)
+        if cell.kind == "cross_view":
+            by_probe_view[cell.probe_view].append(score)
+    return {
+        "same_view": _mean(by_difference.get(0, [])),
+        "cross_view": _mean(chain(*by_probe_view.values())),
+        "all_views": _mean(score for _, score in scores),
+        "by_view_difference": {f"{angle:g}": _mean(by_difference[angle]) for angle in sorted(by_difference)},
+        "by_probe_view": {view: _mean(group) for view, group in by_probe_view.items()},
     }
 
 
-def _mean(metric: str, cells: Iterable[ViewPair]) -> float | None:
-    scores = [score for cell in cells if (score := getattr(cell, metric)) is not None]
-    return round(fmean(scores), 2) if scores else None
+def _mean(scores: Iterable[float | None]) -> float | None:
+    known = [score for score in scores if score is not None]
+    return round(fmean(known), 2) if known else None

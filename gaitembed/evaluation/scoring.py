@@ -1,25 +1,26 @@
-"""Walks and their vectors -> the view-pair cells of a protocol."""
+"""Walks and their features -> a cell for each task of a protocol."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import compress, product
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gaitembed.console import track
+from gaitembed.datasets import Protocol, Task
 from gaitembed.errors import GaitError
 from gaitembed.evaluation.diagnosis import diagnosis_of, gather
-from gaitembed.evaluation.matching import Matches, Side, match, place_in_run
-from gaitembed.evaluation.protocols import Protocol
-from gaitembed.evaluation.results import Cell, Evaluation
-from gaitembed.listing import natural
-from gaitembed.walks.labels import canonical, view_difference
+from gaitembed.evaluation.intervals import Influences
+from gaitembed.evaluation.matching import Matches, Measure, WalkSet, match, nearest_walks, place_in_run
+from gaitembed.evaluation.results import RANKS, WITH_INTERVALS, Cell, Evaluation
+from gaitembed.walks.labels import view_difference
 from gaitembed.walks.table import Walk
 
 if TYPE_CHECKING:
-    from gaitembed.models.model import Distance, Features
+    from gaitembed.models.matcher import Distance, Features
+
+_SUBMITTED_RANKS = 20
 
 
 def score(
@@ -32,101 +33,176 @@ def score(
 ) -> Evaluation:
     """Scores these walks, whoever they belong to: the protocol's split is not applied.
 
-    `z_norm` standardises each probe's distances to a gallery, which changes the EER and no rank.
-    `diagnose` also takes the curves and confusions that a report shows, which is slower.
-    With a `distance` in place of the Euclidean, each walk's vector is an array of any shape.
+    Args:
+        walks: Their labels give each its person, view and role.
+        vectors: A row for each walk. With a `distance`, an array of any shape for each.
+        protocol: What `protocol_for` returns.
+        z_norm: Standardise each probe's distances to a gallery, which changes the EER and no rank.
+        diagnose: Also take the curves and confusions that a report shows, which is slower.
+        distance: In place of the Euclidean one: a model's `distance`, or any function of the probes'
+            features, the gallery's and their two views that returns a matrix of probes by gallery walks.
+
+    Raises:
+        GaitError: The vectors do not fit the walks, or the protocol finds no probe or no gallery.
     """
-    features = np.fromiter(vectors, object) if distance else np.asarray(vectors, np.float32)
-    if features.ndim != (1 if distance else 2) or len(features) != len(walks):
-        raise GaitError(f"{len(walks)} walks came with vectors of shape {features.shape}. Give one row each.")
-    if not (distance or np.isfinite(features).all()):
-        raise GaitError("some vectors are not finite, so they have no distance. Check the model's weights.")
-    check_roles(walks, protocol)
-    gallery, probe_sets = protocol.role_sets(walks)
-    used = np.any([gallery, *probe_sets.values()], axis=0)
-
+    features, measure_for = _prepared(walks, vectors, distance)
+    tasks = protocol.tasks(walks)
     names, people = np.unique([walk.subject for walk in walks], return_inverse=True)
-    view_of = np.array([canonical(walk.view) for walk in walks])
-    spellings = {canonical(walk.view): walk.view for walk in compress(walks, used)}
-    views = protocol.views or sorted(spellings.values(), key=natural)
-
-    def by_view(mask: np.ndarray) -> dict[str, Side]:
-        rows = np.flatnonzero(mask)
-        rows = rows[np.argsort(people[rows], stable=True)]
-        groups = {view: rows[view_of[rows] == canonical(view)] for view in views}
-        return {view: Side(features[group], people[group], view) for view, group in groups.items()}
-
-    galleries = by_view(gallery)
-    probes = {name: by_view(mask) for name, mask in probe_sets.items()}
-    places = list(product(probes, views, views))
-    cells, evidence = [], defaultdict(list)
-    for name, probe_view, gallery_view in track(places, "Scoring", len(places)):
-        sides = probes[name][probe_view], galleries[gallery_view]
-        cell = _unscored_cell(name, probe_view, gallery_view, *sides)
+    cells, evidence, influences = [], defaultdict(list), defaultdict(list)
+    in_gallery, is_probe = np.zeros((2, len(walks)), bool)
+    for task in track(tasks, "Scoring", len(tasks)):
+        in_gallery[task.gallery] = is_probe[task.probes] = True
+        probes, gallery = (
+            _set(rows, features, people, task.exclusions) for rows in (task.probes, task.gallery)
+        )
+        cell = _unscored_cell(task, gallery)
         if not cell.missing:
-            matches = match(*sides, z_norm, diagnose, distance)
-            cell = _with_scores(cell, matches)
+            measure = measure_for(gallery, task.probe_view, task.gallery_view)
+            matches = match(probes, gallery, measure, z_norm, diagnose)
+            each_probe, mated = _probe_scores(cell, matches)
+            counted = mated if protocol.skips_mateless else np.ones_like(mated)
+            cell = _with_scores(cell, matches, each_probe, mated, counted)
+            if counted.any():
+                scores = np.stack([each_probe[metric][counted] for metric in WITH_INTERVALS])
+                influences[cell.probe_set].append((cell.kind, probes.people[counted], scores))
             if diagnose:
-                evidence[name].append(gather(cell, *sides, matches))
+                evidence[cell.probe_set].append(gather(cell, probes, gallery, matches, int(counted.sum())))
         cells.append(cell)
-    evaluation = Evaluation(
-        protocol.name, tuple(cells), len(np.unique(people[used])), z_norm, protocol.caveat
+
+    enrolled = [walks[row] for row in np.flatnonzero(in_gallery)]
+    recordings = {(walk.subject, walk.track_key[0]) for walk in enrolled if walk.track_key}
+    searched = (walks[row] for row in np.flatnonzero(is_probe & ~in_gallery))
+    subjects = frozenset(names[people[in_gallery | is_probe]].tolist())
+    return Evaluation(
+        protocol.name,
+        tuple(cells),
+        len(subjects),
+        z_norm,
+        protocol.caveat,
+        split=protocol.people.origin or None if protocol.people else None,
+        skips_mateless=protocol.skips_mateless,
+        same_recording=sum(
+            (walk.subject, walk.track_key[0]) in recordings for walk in searched if walk.track_key
+        ),
+        gallery=tuple(enrolled) if protocol.takes_first_walks(walks) else (),
+        subjects=subjects,
+        influences={
+            (name, metric): own
+            for name, gathered in influences.items()
+            for metric, own in zip(WITH_INTERVALS, _influences(gathered, names), strict=True)
+        },
+        diagnoses={name: diagnosis_of(own, names.tolist()) for name, own in evidence.items()}
+        if diagnose
+        else None,
     )
-    diagnoses = {name: diagnosis_of(gathered, names.tolist()) for name, gathered in evidence.items()}
-    return replace(evaluation, diagnoses=diagnoses) if diagnose else evaluation
+
+
+def rank_unlabelled(
+    walks: Sequence[Walk], vectors: "Features", protocol: Protocol, distance: "Distance | None"
+) -> list[tuple[Walk, list[str]]]:
+    """The protocol's submission: each unlabelled walk, and the people of its 20 nearest gallery walks."""
+    features, measure_for = _prepared(walks, vectors, distance)
+    names, people = np.unique([walk.subject for walk in walks], return_inverse=True)
+    enrolled, unlabelled = map(np.flatnonzero, protocol.submitted(walks))
+    probes, gallery = _set(unlabelled, features, people), _set(enrolled, features, people)
+    nearest = nearest_walks(probes, gallery, measure_for(gallery, "", ""), _SUBMITTED_RANKS)
+    return list(zip((walks[row] for row in unlabelled), names[gallery.people[nearest]].tolist(), strict=True))
+
+
+def _prepared(
+    walks: Sequence[Walk], vectors: "Features", distance: "Distance | None"
+) -> tuple[np.ndarray, Callable[[WalkSet, str, str], Measure | None]]:
+    """The features as one array, and what makes a task's measure from its gallery and its two views."""
+    model = getattr(distance, "__self__", None)  # a model's own method offers two quicker ways
+    euclidean = not distance or getattr(model, "euclidean", False)
+    features = np.asarray(vectors, np.float32) if euclidean else np.fromiter(vectors, object)
+    if features.ndim != (2 if euclidean else 1) or len(features) != len(walks):
+        raise GaitError(f"{len(walks)} walks came with vectors of shape {features.shape}. Give one row each.")
+    if euclidean and not np.isfinite(features).all():
+        raise GaitError("some vectors are not finite, so they have no distance. Check the model's weights.")
+
+    def measure_for(gallery: WalkSet, probe_view: str, gallery_view: str) -> Measure | None:
+        if euclidean or distance is None:
+            return None
+        enrolled = list(gallery.features)
+        if distances_to := getattr(model, "distances_to", None):
+            to_gallery = distances_to(enrolled, gallery_view)
+            return lambda probes: to_gallery(list(probes), probe_view)
+        return lambda probes: distance(list(probes), enrolled, probe_view, gallery_view)
+
+    return features, measure_for
+
+
+def _set(
+    rows: np.ndarray, features: np.ndarray, people: np.ndarray, exclusions: np.ndarray | None = None
+) -> WalkSet:
+    rows = rows[np.argsort(people[rows], stable=True)]
+    return WalkSet(features[rows], people[rows], None if exclusions is None else exclusions[rows])
+
+
+def _unscored_cell(task: Task, gallery: WalkSet) -> Cell:
+    views = task.probe_view, task.gallery_view
+    sides = (f"{task.probe_set} probes".strip(), task.probes), ("gallery walks", task.gallery)
+    return Cell(
+        task.probe_set,
+        *views,
+        None if task.pooled else view_difference(*views),
+        len(task.probes),
+        len(gallery),
+        len(np.unique(gallery.people)),
+        missing={what: view for (what, rows), view in zip(sides, views, strict=True) if not len(rows)},
+        pooled=task.pooled,
+    )
+
+
+def _probe_scores(cell: Cell, matches: Matches) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """Each metric in 0..1 for each probe, and which probes have a mate."""
+
+    def by_probe(values: np.ndarray) -> np.ndarray:
+        return np.bincount(matches.probes, values, cell.probes)
+
+    mates = np.bincount(matches.probes, minlength=cell.probes)
+    mates_so_far = place_in_run(matches.probes) + 1
+    precisions = mates_so_far / matches.ranks
+    candidates = cell.gallery_walks - np.bincount(matches.left_out, minlength=cell.probes)
+    scores = {f"rank{rank}": by_probe((mates_so_far == 1) & (matches.ranks <= rank)) for rank in RANKS}
+    scores["map"] = by_probe(precisions) / mates.clip(min=1)
+    scores["minp"] = by_probe(precisions * (mates_so_far == mates[matches.probes]))
+    scores["chance"] = mates / candidates.clip(min=1)
+    return scores, mates > 0
+
+
+def _with_scores(
+    cell: Cell, matches: Matches, each_probe: dict[str, np.ndarray], mated: np.ndarray, counted: np.ndarray
+) -> Cell:
+    means = {metric: _percent(scores[counted]) for metric, scores in each_probe.items()}
+    means |= {
+        f"{metric}_mated": _percent(each_probe[metric][mated]) for metric in means if metric != "chance"
+    }
+    return replace(
+        cell,
+        mated_probes=int(mated.sum()),
+        copies=matches.copies,
+        excluded=len(matches.left_out) - matches.copies,
+        eer=None if matches.error_rate is None else _percent(np.array([matches.error_rate])),
+        **means,  # type: ignore[arg-type]
+    )
+
+
+def _percent(shares: np.ndarray) -> float | None:
+    """Their mean, rounded before any further averaging, as in the published tables."""
+    return float(np.round(100 * shares.sum() / len(shares), 2)) if len(shares) else None
+
+
+def _influences(cells: Sequence[tuple[str, np.ndarray, np.ndarray]], names: np.ndarray) -> list[Influences]:
+    """On each metric's headline. A cell is its kind, its probes' people, and (metrics, probes) scores."""
+    cells = [cell for cell in cells if cell[0] == "cross_view"] or cells
+    people = np.concatenate([people for _, people, _ in cells])
+    departures = np.hstack([(own - own.mean(1, keepdims=True)) / own.shape[1] for *_, own in cells])
+    probed = np.flatnonzero(np.bincount(people))
+    totals = (100 * np.bincount(people, metric)[probed] / len(cells) for metric in departures)
+    return [dict(zip(names[probed].tolist(), total.tolist(), strict=True)) for total in totals]
 
 
 def check_roles(walks: Sequence[Walk], protocol: Protocol) -> None:
-    """Refuses walks among which the protocol finds no gallery, or no probe."""
-    gallery, probes = protocol.roles(walks)
-    if gallery.any() and probes.any():
-        return
-    lack = "probe" if gallery.any() else "gallery walk"
-    if not protocol.gallery:
-        raise GaitError(
-            f"there is no {lack} among the {len(walks)} walks. Give each person two walks or more in a view, "
-            "or mark the walks as gallery and probe in a manifest's role column."
-        )
-    wanted = [s for group in protocol.probes.values() for s in group] if gallery.any() else protocol.gallery
-    sequences, views = sorted({w.sequence for w in walks}), sorted({w.view for w in walks})
-    raise GaitError(
-        f"protocol {protocol.name} finds no {lack}: it takes sequences {', '.join(wanted)} in views "
-        f"{', '.join(protocol.views)}, and the data has sequences {sequences[:10]} in views {views[:14]}. "
-        "Add the missing walks, or use --protocol general."
-    )
-
-
-def _unscored_cell(name: str, probe_view: str, gallery_view: str, probes: Side, gallery: Side) -> Cell:
-    difference = view_difference(probe_view, gallery_view)
-    people = len(np.unique(gallery.people))
-    cell = Cell(name, probe_view, gallery_view, difference, len(probes), len(gallery), people)
-    sides = ((f"{name} probes".strip(), probe_view, probes), ("gallery walks", gallery_view, gallery))
-    return replace(cell, missing={what: view for what, view, side in sides if not len(side)})
-
-
-def _with_scores(cell: Cell, matches: Matches) -> Cell:
-    mates = np.bincount(matches.probes, minlength=cell.probes)
-    mated = int(np.count_nonzero(mates))
-    mates_so_far = place_in_run(matches.probes) + 1
-    best_ranks = matches.ranks[mates_so_far == 1]
-    first, top_five = np.sum(best_ranks == 1), np.sum(best_ranks <= 5)
-    precision = np.sum(mates_so_far / matches.ranks / mates[matches.probes])
-    candidates = cell.gallery_walks - np.bincount(matches.copies, minlength=cell.probes)
-    return replace(
-        cell,
-        mated_probes=mated,
-        copies=len(matches.copies),
-        rank1=_percent(first, cell.probes),
-        rank1_mated=_percent(first, mated),
-        rank5=_percent(top_five, cell.probes),
-        rank5_mated=_percent(top_five, mated),
-        map=_percent(precision, cell.probes),
-        map_mated=_percent(precision, mated),
-        eer=None if matches.error_rate is None else _percent(matches.error_rate, 1),
-        chance=_percent(np.sum(mates / candidates.clip(min=1)), cell.probes),
-    )
-
-
-def _percent(part: float | np.number, whole: int) -> float | None:
-    """Rounded before any averaging, as in the published tables."""
-    return float(np.round(100 * float(part) / whole, 2)) if whole else None
+    protocol.tasks(walks)

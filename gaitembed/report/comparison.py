@@ -1,78 +1,82 @@
 """Several methods in one table, a row for each. Only the seeds and folds of one method are averaged."""
 
-import json
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
 
-from gaitembed.evaluation.folds import summarise_folds
-from gaitembed.evaluation.results import Evaluation
+from gaitembed.evaluation.folds import Methods, average, differences, name_of
+from gaitembed.evaluation.intervals import CONFIDENCE
+from gaitembed.report.notes import facts_of, range_of, setting_of
 from gaitembed.report.tables import (
     HEADINGS,
+    INTERVAL_HEADING,
+    POOLED_HEADINGS,
+    Rows,
     aligned,
-    latex_escaped,
+    has_views,
+    headlines_of,
     latex_table,
-    notes_on,
-    setting_of,
+    probes_named,
     table_of,
 )
-
-if TYPE_CHECKING:
-    from gaitembed.models.config import ModelConfig
-
-Methods = Sequence[Sequence[Evaluation]]
-"""The runs of each method."""
-
-
-def method_of(config: "ModelConfig") -> str:
-    """The same for models that differ only in their seed, their people and what follows from those."""
-    recipe = {key: value for key, value in config.recipe.items() if key not in ("data", "model")}
-    recipe["train"] = recipe.get("train", {}) | {"seed": None}
-    branches = tuple(replace(branch, weight=1) for branch in config.branches)
-    plain = replace(config, branches=branches, trained_on=(), pushed_apart=None, recipe=recipe)
-    return json.dumps(plain.to_dict(), sort_keys=True)
+from gaitembed.wording import printable
 
 
 def comparison_as_text(methods: Methods) -> str:
-    tables = (f"{title}\n{aligned('', rows)}" for title, rows in _tables(methods, " +- "))
+    tables = (aligned(caption, rows) for caption, rows in _tables(methods))
     return "\n\n".join([*tables, "\n".join(_notes(methods))])
 
 
 def comparison_as_latex(methods: Methods) -> str:
-    return "".join(
-        latex_table(
-            " ".join([title, *_notes(methods)]), [[latex_escaped(name), *rest] for name, *rest in rows]
-        )
-        for title, rows in _tables(methods, r" $\pm$ ")
-    )
+    notes = " ".join(_notes(methods))
+    return "".join(latex_table(f"{caption} {notes}", rows) for caption, rows in _tables(methods))
 
 
-def _tables(methods: Methods, plus_minus: str) -> Iterator[tuple[str, list[list[str]]]]:
-    """For each probe set, a table of rank-1 and one of EER, without the view differences that nobody has."""
-    summaries = [summarise_folds(runs) for runs in methods]
-    for name in dict.fromkeys(name for each in summaries for name in each):
+def _tables(methods: Methods) -> Iterator[tuple[str, Rows]]:
+    """Each probe set's headlines, its rank-1 and EER by view difference, and last the paired differences."""
+    averages = [average(runs) for runs in methods]
+    heading = ["Model", "Alignment", "People"]
+    labels = [
+        [name_of(runs), (runs[0].preprocessing or "").partition(" ")[0], f"{min(r.people for r in runs):,}"]
+        for runs in methods
+    ]
+    names = dict.fromkeys(name for each in averages for name in each)
+    for name in names:
+        having = [(label, each[name]) for label, each in zip(labels, averages, strict=True) if name in each]
+        probes = f" of {named}" if (named := probes_named(name, len(names))) else ""
+        if not any(has_views(own) for _, own in having):
+            headings = POOLED_HEADINGS if methods[0][0].cells[0].pooled else HEADINGS
+            rows = ([*label, *headlines_of(own, headings)] for label, own in having)
+            yield f"Scores{probes}.", [[*heading, *headings.values(), INTERVAL_HEADING], *rows]
+            continue
         for metric in ("rank1", "eer"):
             scores = [
-                dict(table_of({metric: ""}, *each[name], between=plus_minus)[1:] if name in each else [])
-                for each in summaries
+                {row[0]: row[1] for row in table_of({metric: ""}, o.mean, o.spread)[1:]} for _, o in having
             ]
-            labels = [*dict.fromkeys(label for own in scores for label in own if own[label] != "n/a")]
-            rows = [
-                [*_described(runs), *(own.get(label, "n/a") for label in labels)]
-                for runs, own in zip(methods, scores, strict=True)
+            columns = [*dict.fromkeys(column for own in scores for column in own if own[column] != "n/a")]
+            table = [[*heading, *columns]] + [
+                [*label, *(own.get(column, "n/a") for column in columns)]
+                for (label, _), own in zip(having, scores, strict=True)
             ]
-            title = f"{HEADINGS[metric]}{f' of {name} probes' if name else ''} by view difference."
-            yield title, [["Model", "Alignment", "People", *labels], *rows]
-
-
-def _described(runs: Sequence[Evaluation]) -> list[str]:
-    names = ", ".join(dict.fromkeys(run.model or "" for run in runs))
-    return [names, (runs[0].preprocessing or "").partition(" ")[0], f"{min(run.people for run in runs):,}"]
+            if metric == "rank1":
+                intervals = [f"Cross-view, {CONFIDENCE}% interval"]
+                intervals += [range_of(own.interval(metric)) for _, own in having]
+                table = [[*row, interval] for row, interval in zip(table, intervals, strict=True)]
+            yield f"{HEADINGS[metric]}{probes} by view difference.", table
+    gains = (
+        [
+            each["method"],
+            each["probe_set"] or "All",
+            f"{each['rank1']['difference']:+.2f}",
+            range_of(each["rank1"]["interval"]),
+        ]
+        for each in differences(methods)
+    )
+    caption = f"Rank-1 less that of {printable(name_of(methods[0]))}, paired by person."
+    yield caption, [["Model", "Probes", "Difference", f"{CONFIDENCE}% interval"], *gains]
 
 
 def _notes(methods: Methods) -> list[str]:
     everyone = [run for runs in methods for run in runs]
-    notes = [setting_of([replace(run, model=None) for run in everyone])]
+    notes = [setting_of(everyone)]
     if len(everyone) > len(methods):
         notes.append("A method with several runs has their mean and standard deviation.")
-    return notes + list(dict.fromkeys(note for runs in methods for note in notes_on(runs)))
+    return notes + list(dict.fromkeys(note for runs in methods for note in facts_of(runs)))

@@ -8,10 +8,15 @@ from xml.etree.ElementTree import Element
 from gaitembed.errors import GaitError
 from gaitembed.evaluation.results import Cell, Confusion, Curve, Diagnosis, Evaluation, summarise
 from gaitembed.report.charts import Axis, heat_map, line_chart
+from gaitembed.report.notes import notes_on, title_of
 from gaitembed.report.page import table, tag, write_page
-from gaitembed.report.tables import HEADINGS, notes_on, tables_of, title_of
+from gaitembed.report.tables import HEADINGS, probes_named, tables_of
 
-_VIEW_LINES = {"same_view": ("Same view", "blue"), "cross_view": ("Cross-view", "orange")}
+_VIEW_LINES = {
+    "same_view": ("Same view", "blue"),
+    "cross_view": ("Cross-view", "orange"),
+    "all_views": ("All views", "blue"),
+}
 _METRIC_STYLES = {"rank1": "blue", "rank5": "orange", "chance": "dashed"}
 
 
@@ -23,29 +28,32 @@ def write_evaluation_report(path: str | os.PathLike[str], *folds: Evaluation) ->
         )
     parts = [tag("p.lead", title_of(folds))]
     parts += [tag("p.note", f"Data: {data}") for data in dict.fromkeys(fold.data for fold in folds) if data]
-    for name, (heading, *rows) in tables_of(folds, " ± "):
-        caption = [tag("h3", f"{name} probes")] if name else []
+    for name, (heading, *rows) in tables_of(folds):
+        caption = [tag("h3", name)] if name else []
         parts.append(tag("section.scrolls", *caption, table(heading, rows, "scores")))
     parts += [tag("p.note", note) for note in notes_on(folds)]
     for number, fold in enumerate(folds, 1):
         run = f"Run {number}. {title_of([fold])}" if len(folds) > 1 else ""
         for name, diagnosis in (fold.diagnoses or {}).items():
-            if run or name:
-                parts.append(tag("h2", f"{run} {name} probes" if name else run))
+            if title := f"{run} {probes_named(name, len(fold.probe_sets))}".strip():
+                parts.append(tag("h2", title))
             parts.append(tag("div.panels", *_panels(fold.probe_sets[name], diagnosis)))
     write_page(path, "Evaluation", *parts)
 
 
 def _panels(cells: Sequence[Cell], diagnosis: Diagnosis) -> Iterator[Element]:
     views = list(dict.fromkeys(cell.probe_view for cell in cells))
-    yield _panel(
-        "Rank-1 by view pair",
-        "A row is the probes' view, and a column the gallery's. Darker is better.",
-        heat_map(views, {(cell.probe_view, cell.gallery_view): cell.rank1 for cell in cells}),
-    )
-    yield _panel(
-        "Accuracy by view difference", "The mean over the view pairs that far apart.", _by_difference(cells)
-    )
+    if not cells[0].pooled:
+        yield _panel(
+            "Rank-1 by view pair",
+            "A row is the probes' view, and a column the gallery's. Darker is better.",
+            heat_map(views, {(cell.probe_view, cell.gallery_view): cell.rank1 for cell in cells}),
+        )
+        yield _panel(
+            "Accuracy by view difference",
+            "The mean over the view pairs that far apart.",
+            _by_difference(cells),
+        )
     yield _panel("CMC", "Probes with a walk of the same person at this rank or better.", _cmc(diagnosis.cmc))
     yield _panel(
         "ROC", "Pairs of walks, as the threshold loosens. The mean over view pairs.", _roc(diagnosis.roc)

@@ -1,16 +1,18 @@
-"""The view-difference table of one evaluation, or of several folds, as text, CSV and LaTeX."""
+"""The tables of one method's evaluation, as text, LaTeX and CSV."""
 
 import csv
 import io
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, fields
 from itertools import chain
+from pathlib import Path
 
-from gaitembed.evaluation.folds import summarise_folds
-from gaitembed.evaluation.results import Cell, Evaluation, Summary, summarise
-from gaitembed.listing import natural
+from gaitembed.evaluation.folds import Averaged, average
+from gaitembed.evaluation.intervals import CONFIDENCE
+from gaitembed.evaluation.results import Cell, Evaluation, Summary, headline, summarise
+from gaitembed.report.notes import lacks, notes_on, range_of, title_of
+from gaitembed.wording import printable
 
 HEADINGS = {
     "rank1": "Rank-1",
@@ -20,43 +22,62 @@ HEADINGS = {
     "eer": "EER",
     "chance": "Chance",
 }
+POOLED_HEADINGS = {
+    "rank1": "Rank-1",
+    "rank5": "Rank-5",
+    "rank10": "Rank-10",
+    "rank20": "Rank-20",
+    "map": "mAP",
+    "minp": "mINP",
+    "eer": "EER",
+    "chance": "Chance",
+}
+INTERVAL_HEADING = f"Rank-1, {CONFIDENCE}% interval"
+# How the files that we write begin, so that no other kind is replaced.
+CSV_START = rb"row,model,protocol,probe_set,"
+LATEX_START = rb"\\begin\{table\}\n\\centering\n\\caption\{[^\n]*Protocol "
+SUBMISSION_START = rb"videoId,rank1,"
+
+Rows = Sequence[Sequence[str]]
+"""A table's entries as plain text, heading first."""
+
 _LATEX_ESCAPES = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "\n": " "}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "±": r"$\pm$"}
+    | {"[": "{[}", "*": "{*}"}  # either would change the line break before a row's label
 )
 
 
 def as_text(folds: Sequence[Evaluation]) -> str:
-    tables = (aligned(name, rows) for name, rows in tables_of(folds, " +- "))
+    tables = (aligned(caption, rows) for caption, rows in tables_of(folds))
     return "\n\n".join([title_of(folds), *tables, "\n".join(notes_on(folds))])
 
 
-def aligned(probe_set: str, rows: Sequence[Sequence[str]]) -> str:
-    """A table as text, under its probe set's name."""
+def aligned(caption: str, rows: Rows) -> str:
+    rows = [[printable(entry).replace(" ± ", " +- ") for entry in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
     lines.insert(1, "-" * len(lines[0]))
-    return "\n".join([f"{probe_set} probes", *lines] if probe_set else lines)
+    return "\n".join([caption, *lines] if caption else lines)
 
 
 def as_latex(folds: Sequence[Evaluation]) -> str:
-    """One table for each probe set. It needs no package."""
+    """It needs no package."""
     return "".join(
         latex_table(
-            " ".join([title_of(folds), *([f"{name} probes."] if name else []), *notes_on(folds)]), rows
+            " ".join([title_of(folds), *([f"{caption}."] if caption else []), *notes_on(folds)]), rows
         )
-        for name, rows in tables_of(folds, r" $\pm$ ")
+        for caption, rows in tables_of(folds)
     )
 
 
-def latex_table(caption: str, rows: Sequence[Sequence[str]]) -> str:
-    """The caption is plain text, and the entries are LaTeX."""
-    heading, *body = (" & ".join(row) + r" \\" for row in rows)
+def latex_table(caption: str, rows: Rows) -> str:
+    heading, *body = (" & ".join(map(_latex, row)) + r" \\" for row in rows)
     lines = [
         r"\begin{table}",
         r"\centering",
-        rf"\caption{{{latex_escaped(caption)}}}",
+        rf"\caption{{{_latex(caption)}}}",
         rf"\begin{{tabular}}{{l{'r' * (len(rows[0]) - 1)}}}",
         *(r"\hline", heading, r"\hline", *body, r"\hline"),
         r"\end{tabular}",
@@ -65,121 +86,100 @@ def latex_table(caption: str, rows: Sequence[Sequence[str]]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def latex_escaped(text: str) -> str:
-    return text.translate(_LATEX_ESCAPES)
-
-
 def as_csv(*methods: Sequence[Evaluation]) -> str:
     """Of each method's folds. The column `row` tells a view difference's means from one view pair's cell."""
     records: list[dict[str, object]] = []
     for folds in (folds for folds in methods if len(folds) > 1):
         # Among several methods, a mean carries its first model's name.
-        whose = folds[0].model if len(methods) > 1 else None
-        for name, (mean, spread) in summarise_folds(folds).items():
-            records += _mean_records(mean, row="mean of folds", probe_set=name, model=whose)
-            records += _mean_records(spread, row="spread of folds", probe_set=name, model=whose)
+        whose = {"model": folds[0].model if len(methods) > 1 else None, "name": folds[0].name}
+        for name, own in average(folds).items():
+            records += _mean_records(own.mean, row="mean of folds", probe_set=name, **whose)
+            records += _mean_records(own.spread, row="spread of folds", probe_set=name, **whose)
     for fold in chain.from_iterable(methods):
-        run = {"model": fold.model, "protocol": fold.protocol, "caveat": fold.caveat}
+        run = {"model": fold.model, "protocol": fold.protocol, "caveat": fold.caveat, "name": fold.name}
         for name, cells in fold.probe_sets.items():
             records += _mean_records(summarise(cells), row="view difference", probe_set=name, **run)
         for cell in fold.cells:
-            records.append(asdict(cell) | run | {"row": "view pair", "missing": _lacks([cell])})
-    text = io.StringIO()
-    writer = csv.DictWriter(text, ["row", "model", "protocol", *(f.name for f in fields(Cell)), "caveat"])
-    writer.writeheader()
-    writer.writerows({column: _inert(value) for column, value in record.items()} for record in records)
-    return text.getvalue()
+            records.append(asdict(cell) | run | {"row": "view pair", "missing": lacks([cell])})
+    columns = ["row", "model", "protocol", *(field.name for field in fields(Cell)), "caveat", "name"]
+    return _csv([columns, *([record.get(column) for column in columns] for record in records)])
+
+
+def as_submission(evaluation: Evaluation) -> str:
+    """GREW's form: each probe's folder, and the numbers of the people of its 20 nearest gallery walks."""
+    heading = ["videoId", *(f"rank{rank}" for rank in range(1, 21))]
+    rows = ([Path(walk.path).name, *map(int, people)] for walk, people in evaluation.submission)
+    return _csv([heading, *rows], "\n")
+
+
+def tables_of(folds: Sequence[Evaluation]) -> Iterator[tuple[str, Rows]]:
+    """Each table and its caption: the probe sets' headlines, and then each set by view difference."""
+    sets, pooled = average(folds), folds[0].cells[0].pooled
+    if pooled or len(sets) > 1:
+        headings = POOLED_HEADINGS if pooled else HEADINGS
+        rows = ([name or "All", *headlines_of(own, headings)] for name, own in sets.items())
+        caption = "Cross-view means" if any(map(has_views, sets.values())) else ""
+        yield caption, [["Probes", *headings.values(), INTERVAL_HEADING], *rows]
+    for name, own in sets.items():
+        if not pooled and (len(sets) == 1 or has_views(own)):
+            yield probes_named(name, len(sets)), table_of(HEADINGS, own.mean, own.spread)
+
+
+def has_views(own: Averaged) -> bool:
+    return bool(own.mean["rank1"]["by_probe_view"])
+
+
+def probes_named(name: str, sets: int) -> str:
+    return f"{printable(name) or 'All'} probes" if name or sets > 1 else ""
+
+
+def headlines_of(own: Averaged, metrics: Iterable[str]) -> list[str]:
+    """The entries of one row, and the interval of its rank-1."""
+    entries = [_entry(headline(own.mean[metric]), headline(own.spread[metric])) for metric in metrics]
+    return [*entries, range_of(own.interval("rank1"))]
+
+
+def table_of(headings: Mapping[str, str], *summaries: Summary) -> Rows:
+    """By view difference. An entry has each summary's figure: a mean, and its spread."""
+    each = [_by_label(summary) for summary in summaries]
+    body = [
+        [label, *(_entry(*(own[label][metric] for own in each)) for metric in headings)] for label in each[0]
+    ]
+    return [["View difference", *headings.values()], *body]
+
+
+def _by_label(summary: Summary) -> dict[str, dict[str, float | None]]:
+    """Row label -> metric -> score."""
+    differences, views = (summary["rank1"][means] for means in ("by_view_difference", "by_probe_view"))
+    rows = {
+        difference: {metric: summary[metric]["by_view_difference"][difference] for metric in summary}
+        for difference in differences
+    }
+    if views:
+        rows["Cross-view"] = {metric: summary[metric]["cross_view"] for metric in summary}
+    if views or not differences:
+        rows["All views"] = {metric: summary[metric]["all_views"] for metric in summary}
+    return rows
+
+
+def _entry(*figures: float | None) -> str:
+    return " ± ".join(f"{figure:.2f}" for figure in figures if figure is not None) or "n/a"
+
+
+def _latex(text: str) -> str:
+    return printable(text).translate(_LATEX_ESCAPES)
 
 
 def _mean_records(summary: Summary, **labels: object) -> list[dict[str, object]]:
-    return [labels | {"view_difference": label} | scores for label, scores in _rows(summary).items()]
+    return [labels | {"view_difference": label} | scores for label, scores in _by_label(summary).items()]
+
+
+def _csv(rows: Iterable[Iterable[object]], line_end: str = "\r\n") -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator=line_end).writerows(map(_inert, row) for row in rows)
+    return text.getvalue()
 
 
 def _inert(value: object) -> object:
     """A spreadsheet runs text that starts like a formula, unless it starts with an apostrophe."""
     return f"'{value}" if isinstance(value, str) and re.match(r"\s*([=+@]|-(?![\d.]+$))", value) else value
-
-
-def _rows(summary: Summary) -> dict[str, dict[str, float | None]]:
-    """Row label -> metric -> score."""
-    rows = {
-        difference: {metric: summary[metric]["by_view_difference"][difference] for metric in summary}
-        for difference in summary["rank1"]["by_view_difference"]
-    }
-    if summary["rank1"]["by_probe_view"]:  # there is more than one view
-        for label, mean in (("Cross-view", "cross_view"), ("All views", "all_views")):
-            rows[label] = {metric: summary[metric][mean] for metric in summary}
-    return rows
-
-
-def table_of(headings: Mapping[str, str], *summaries: Summary, between: str = "") -> list[list[str]]:
-    """The rows by view difference, heading first. An entry has each summary's figure: a mean, its spread."""
-    each = [_rows(summary) for summary in summaries]
-
-    def entry(label: str, metric: str) -> str:
-        scores = (rows[label][metric] for rows in each)
-        return between.join(f"{score:.2f}" for score in scores if score is not None) or "n/a"
-
-    body = [[label, *(entry(label, metric) for metric in headings)] for label in each[0]]
-    return [["View difference", *headings.values()], *body]
-
-
-def tables_of(folds: Sequence[Evaluation], plus_minus: str) -> Iterator[tuple[str, list[list[str]]]]:
-    """Each probe set's name and table."""
-    for name, (mean, spread) in summarise_folds(folds).items():
-        yield name, table_of(HEADINGS, mean, spread, between=plus_minus)
-
-
-def title_of(folds: Sequence[Evaluation]) -> str:
-    runs = f" Mean and standard deviation of {len(folds)} runs." if len(folds) > 1 else ""
-    return setting_of(folds) + runs
-
-
-def setting_of(folds: Sequence[Evaluation]) -> str:
-    protocols = ", ".join(dict.fromkeys(fold.protocol for fold in folds))
-    models = ", ".join(dict.fromkeys(fold.model for fold in folds if fold.model))
-    people = f"{_span(fold.people for fold in folds)} {'simulated ' if folds[0].simulated else ''}people"
-    return f"Protocol {protocols}{f', model {models}' if models else ''}, {people}, in percent."
-
-
-def notes_on(folds: Sequence[Evaluation]) -> list[str]:
-    cells = [cell for fold in folds for cell in fold.cells]
-    scored = [cell for cell in cells if not cell.missing]
-    notes = [
-        f"A view's gallery holds {_span(cell.gallery_walks for cell in scored)} walks of "
-        f"{_span(cell.gallery_people for cell in scored)} people."
-    ]
-    probes = sum(cell.probes for cell in scored)
-    if mateless := probes - sum(cell.mated_probes for cell in scored):
-        notes.append(
-            f"In {mateless:,} of {probes:,} searches the probe has no mate in the gallery: a miss, "
-            "except in the mated column, which leaves it out."
-        )
-    if copies := sum(cell.copies for cell in scored):
-        notes.append(f"Matches left out because the gallery walk is a copy of the probe: {copies:,}.")
-    if empty := len(cells) - len(scored):
-        notes.append(
-            f"{empty} of {len(cells)} view pairs are not available, and in no mean: {_lacks(cells)}."
-        )
-    if any(fold.left_out for fold in folds):
-        notes.append(
-            f"People left out because the model was trained on them: {_span(f.left_out for f in folds)}."
-        )
-    if any(fold.absent for fold in folds):
-        notes.append(f"Test people of whom the data has no usable walk: {_span(f.absent for f in folds)}.")
-    if folds[0].z_norm:
-        notes.append("The EER is of distances z-normalised for each probe.")
-    return notes + list(dict.fromkeys(fold.caveat for fold in folds if fold.caveat))
-
-
-def _lacks(cells: Sequence[Cell]) -> str:
-    views: dict[str, set[str]] = defaultdict(set)
-    for cell in cells:
-        for what, view in cell.missing.items():
-            views[what].add(view or "(none)")
-    return "; ".join(f"no {what} in view {', '.join(sorted(views[what], key=natural))}" for what in views)
-
-
-def _span(counts: Iterable[int]) -> str:
-    ordered = sorted(counts)
-    return " to ".join(f"{count:,}" for count in dict.fromkeys(ordered[:1] + ordered[-1:]))

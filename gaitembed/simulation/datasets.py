@@ -3,11 +3,13 @@
 import json
 import os
 import pickle
+import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product, zip_longest
 from pathlib import Path
-from string import ascii_lowercase
+from string import ascii_letters, ascii_lowercase, digits
 from typing import Literal
 
 import cv2
@@ -22,7 +24,7 @@ from gaitembed.simulation import walk_masks
 from gaitembed.walks.alignment import align
 from gaitembed.walks.faults import LEAST_FRAMES
 from gaitembed.walks.preprocessing import Preprocessing
-from gaitembed.walks.table import Clip, Walk
+from gaitembed.walks.table import energy_of
 
 _Wearing = Literal["usual", "bag", "coat"]
 
@@ -30,7 +32,9 @@ _OUMVLP_VIEWS = (*range(0, 91, 15), *range(180, 271, 15))
 _OUMVLP_MISSING = 0.073  # the share of its test half's sequences that do not exist
 _OULP = "OULP-C1V2_Pack/OULP-C1V2"
 _CASIA_B_WALKS = (*(f"nm-0{n}" for n in range(1, 7)), "bg-01", "bg-02", "cl-01", "cl-02")
-_CASIA_B_WEARING: dict[str, _Wearing] = {"nm": "usual", "bg": "bag", "cl": "coat"}
+_CASIA_C_WALKS = ("fn00", "fn01", "fn02", "fn03", "fs00", "fs01", "fq00", "fq01", "fb00", "fb01")
+_SUSTECH1K_WALKS = ("00-nm", "01-nm", "02-bg-oc", "03-cl-uf", "04-cr-ub-nt")
+_CCPG_WALKS = ("U0_D0", "U0_D0_BG", "U0_D3", "U1_D0", "U1_D1", "U2_D2", "U3_D3")
 _OWN_VIEWS = (0, 30, 60, 90)
 _MOST_FRAMES = 240  # of one view; CASIA numbers its frames with three digits
 
@@ -55,8 +59,13 @@ class _Take:
     def masks(self, view: int, wearing: _Wearing = "usual") -> np.ndarray:
         return walk_masks(self.request.seed, self.person, self.number, view, self.request.frames, wearing)
 
-    def normalised(self, view: int, height: int) -> np.ndarray:
-        return align(self.masks(view), Preprocessing("standard", height)).frames
+    def normalised(self, view: int) -> np.ndarray:
+        """As Osaka University publishes them: 128 x 88."""
+        return align(self.masks(view), Preprocessing("standard", 128)).frames
+
+
+_Place = Callable[[_Take, int], tuple[str, np.ndarray]]
+"""A take and a view -> the walk's folder under the root, and its masks."""
 
 
 @dataclass(frozen=True)
@@ -129,7 +138,7 @@ def _png(image: np.ndarray) -> bytes:
 
 
 def _save_frames(folder: Path, name: str, frames: np.ndarray, first: int = 1) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
+    (folder / name).parent.mkdir(parents=True, exist_ok=True)
     for number, frame in enumerate(frames, first):
         (folder / name.format(number)).write_bytes(_png(frame))
 
@@ -172,7 +181,7 @@ def _write_oumvlp(take: _Take) -> None:
 
 def _write_oumvlp_gei(take: _Take) -> None:
     for view in _oumvlp_views(take):
-        energy = Clip.from_frames(Walk(""), take.normalised(view, 128)).energy
+        energy = energy_of(take.normalised(view))
         _save(take.request.out / f"GEI/{view:03d}-{take.number:02d}/{take.person + 1:05d}.png", _png(energy))
 
 
@@ -190,7 +199,7 @@ def _write_oulp(take: _Take) -> None:
     request = take.request
     folder = request.out / f"{_OULP}_NormalizedSilhouette(88x128)/Seq{take.number:02d}/{take.person + 1:07d}"
     for place, view in enumerate(request.views):
-        _save_frames(folder, "{:08d}.png", take.normalised(view, 128), first=place * request.frames + 1)
+        _save_frames(folder, "{:08d}.png", take.normalised(view), first=place * request.frames + 1)
 
 
 def _write_oulp_lists(request: _Request) -> None:
@@ -214,22 +223,121 @@ def _write_casia_b(take: _Take) -> None:
     request, walk = take.request, _CASIA_B_WALKS[take.number]
     for view in request.views:
         names = f"{take.person + 1:03d}", walk, f"{view:03d}"
-        masks = take.masks(view, _CASIA_B_WEARING[walk[:2]])
+        masks = take.masks(view, _wearing(walk))
         _save_frames(request.out.joinpath(*names), "-".join(names) + "-{:03d}.png", masks)
 
 
-def _write_opengait(take: _Take) -> None:
-    for view in take.request.views:
-        frames = np.pad(take.normalised(view, 64), ((0, 0), (0, 0), (10, 10)))
-        path = f"{take.person + 1:04d}/seq{take.number}/{view:03d}/{view:03d}.pkl"
-        _save(take.request.out / path, pickle.dumps(frames))
+def _opengait(take: _Take, view: int) -> tuple[str, np.ndarray]:
+    return f"{take.person + 1:04d}/seq{take.number}/{view:03d}", take.masks(view)
 
 
-def _write_partition(request: _Request) -> None:
-    names = [f"{person + 1:04d}" for person in range(request.people)]
+def _casia_c(take: _Take, view: int) -> tuple[str, np.ndarray]:
+    walk = _CASIA_C_WALKS[take.number]
+    return f"{take.person + 1:03d}/{walk}", take.masks(view, _wearing(walk))
+
+
+def _gait3d(take: _Take, camera: int) -> tuple[str, np.ndarray]:
+    return f"{take.person:04d}/camid{camera}_videoid1/seq{take.number}", _crops(take.masks(_angle(camera)))
+
+
+def _sustech1k(take: _Take, view: int) -> tuple[str, np.ndarray]:
+    walk = _SUSTECH1K_WALKS[take.number]
+    return f"{take.person:04d}/{walk}/{view:03d}", take.masks(view, _wearing(walk))
+
+
+def _ccpg(take: _Take, camera: int) -> tuple[str, np.ndarray]:
+    """Every other person has a test person's number."""
+    outfit, number = _CCPG_WALKS[take.number], take.person // 2 + 100 * (take.person % 2)
+    return f"{number:03d}/{outfit}/{camera:02d}_0", _crops(take.masks(_angle(camera), _wearing(outfit)))
+
+
+def _wearing(walk: str) -> _Wearing:
+    """The simulator's nearest to what a walk's name says."""
+    return "bag" if re.search("bg|BG|fb|cr", walk) else "coat" if re.search("cl|U[1-3]", walk) else "usual"
+
+
+def _angle(camera: int) -> int:
+    """The cameras of a data set without view angles stand all around."""
+    return (90 + 50 * camera) % 360
+
+
+def _crops(masks: np.ndarray) -> np.ndarray:
+    """Each frame cut to the walker's box, as a detector leaves it."""
+    boxes = (cv2.boundingRect(mask) for mask in masks)
+    crops = (mask[y : y + h, x : x + w] for mask, (x, y, w, h) in zip(masks, boxes, strict=True) if w)
+    return np.fromiter((np.pad(crop, 4) for crop in crops), object)
+
+
+def _square(masks: np.ndarray) -> np.ndarray:
+    """Aligned as OpenGait stores them: 64 x 64."""
+    return np.pad(align(masks, Preprocessing("standard")).frames, ((0, 0), (0, 0), (10, 10)))
+
+
+def _as_frames(place: _Place, name: str, aligned: bool = False) -> Callable[[_Take], None]:
+    """`name` is the path of each frame in the folder that `place` gives."""
+    return partial(_write_frames, place, name, aligned)
+
+
+def _write_frames(place: _Place, name: str, aligned: bool, take: _Take) -> None:
+    for folder, masks in (place(take, view) for view in take.request.views):
+        _save_frames(take.request.out / folder, name, _square(masks) if aligned else masks)
+
+
+def _as_pickles(place: _Place, name: str = "{}.pkl") -> Callable[[_Take], None]:
+    """`name` is that of the pickle, given its folder's."""
+    return partial(_write_pickles, place, name)
+
+
+def _write_pickles(place: _Place, name: str, take: _Take) -> None:
+    for folder, masks in (place(take, view) for view in take.request.views):
+        _save(take.request.out / folder / name.format(Path(folder).name), pickle.dumps(_square(masks)))
+
+
+def _write_grew(pickled: bool, take: _Take) -> None:
+    """Every other person is tested, with two walks in the gallery and two unlabelled probes."""
+    request, number = take.request, f"{take.person // 2 + 1:05d}"
+    random = np.random.default_rng([request.seed, take.person, take.number])
+    key = "".join(random.choice(list(ascii_letters + digits), 8))
+    frames = _square(take.masks(request.views[(take.person + take.number) % len(request.views)]))
+    if take.person % 2 == 0:
+        raw, rearranged = f"train/{number}", f"{number}train/00"
+    elif take.number < 2:
+        raw, rearranged = f"test/gallery/{number}", f"{number}/{take.number + 1:02d}"
+    else:
+        raw, rearranged = "test/probe", "probe/03"
+    if pickled:
+        _save(request.out / rearranged / key / f"{key}.pkl", pickle.dumps(frames))
+    else:
+        _save_frames(request.out / raw / key, "{:05d}.png", frames)
+        _save(request.out / raw / key / f"{key}_gei.png", _png(energy_of(frames)))
+
+
+def _write_partition(name: str, first: int, request: _Request) -> None:
+    """The later half of the people is tested. On Gait3D, each one's first walk is the probe."""
+    names = [f"{person + first:04d}" for person in range(request.people)]
     partition = {"TRAIN_SET": names[: len(names) // 2], "TEST_SET": names[len(names) // 2 :]}
-    _save(request.out / "partition.json", json.dumps(partition, indent=2).encode())
+    if name == "Gait3D.json":
+        camera = request.views[0]
+        partition["PROBE_SET"] = [f"{person}-camid{camera}_videoid1-seq0" for person in partition["TEST_SET"]]
+    _save(request.out / name, json.dumps(partition, indent=2).encode())
 
+
+_CASIA_C = _Layout((90,), len(_CASIA_C_WALKS), _as_frames(_casia_c, "{:03d}.png"), most_people=999)
+_GAIT3D = _Layout(
+    (0, 1, 2),
+    2,
+    _as_frames(_gait3d, "human_crop_f{}.png"),
+    partial(_write_partition, "Gait3D.json", 0),
+    4_000,
+)
+_SUSTECH1K = _Layout(
+    tuple(range(0, 360, 45)),
+    len(_SUSTECH1K_WALKS),
+    _as_frames(_sustech1k, "Sils_aligned/{:04d}.png", aligned=True),
+    partial(_write_partition, "SUSTech1K.json", 0),
+    most_people=1_050,
+)
+_CCPG = _Layout((1, 2, 3), len(_CCPG_WALKS), _as_frames(_ccpg, "{:08d}.png"), most_people=200)
 
 LAYOUTS = {
     "folders": _Layout(_OWN_VIEWS, 2, _write_folders),
@@ -239,5 +347,17 @@ LAYOUTS = {
     "oulp": _Layout((55, 65, 75, 85), 2, _write_oulp, _write_oulp_lists),
     "casia-a": _Layout((0, 45, 90), 4, _write_casia_a, most_people=26**3),
     "casia-b": _Layout(tuple(range(0, 181, 18)), len(_CASIA_B_WALKS), _write_casia_b, most_people=999),
-    "opengait": _Layout(_OWN_VIEWS, 2, _write_opengait, _write_partition),
+    "casia-c": _CASIA_C,
+    "casia-c-pkl": replace(_CASIA_C, write=_as_pickles(_casia_c)),
+    "gait3d": _GAIT3D,
+    "gait3d-pkl": replace(_GAIT3D, write=_as_pickles(_gait3d)),
+    "grew": _Layout(_OWN_VIEWS, 4, partial(_write_grew, False), most_people=12_000),
+    "grew-pkl": _Layout(_OWN_VIEWS, 4, partial(_write_grew, True), most_people=12_000),
+    "sustech1k": _SUSTECH1K,
+    "sustech1k-pkl": replace(_SUSTECH1K, write=_as_pickles(_sustech1k, "06-{}-Camera-Sils_aligned.pkl")),
+    "ccpg": _CCPG,
+    "ccpg-pkl": replace(_CCPG, write=_as_pickles(_ccpg, "{}-aligned-sils.pkl")),
+    "opengait": _Layout(
+        _OWN_VIEWS, 2, _as_pickles(_opengait), partial(_write_partition, "partition.json", 1)
+    ),
 }

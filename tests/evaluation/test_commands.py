@@ -16,7 +16,7 @@ from gaitembed.cli import main
 from gaitembed.data.sources import open_source
 from gaitembed.data.store import prepare
 from gaitembed.evaluation import unseen
-from gaitembed.models import Model, save
+from gaitembed.models import build, save
 from gaitembed.models.config import Branch, ModelConfig, People
 from gaitembed.walks.preprocessing import Preprocessing
 from gaitembed.walks.table import Table, Walk
@@ -54,7 +54,7 @@ def write_walk(folder, person, take):
 
 
 def model_trained_on(*people):
-    return Model(ModelConfig((Branch("plain_gei"),), trained_on=people))
+    return build(ModelConfig((Branch("plain_gei"),), trained_on=people))
 
 
 @pytest.fixture(scope="module")
@@ -136,7 +136,7 @@ def test_a_manifest_chooses_the_people_and_their_roles(folders, tmp_path):
         50,
         100,
     )
-    assert "overwrite the data" in refusal("eval", manifest, "--csv", manifest)
+    assert "not replaced" in refusal("eval", manifest, "--csv", manifest)
     assert "not replaced" in refusal("embed", folders, "--out", manifest)
 
 
@@ -175,7 +175,7 @@ def test_each_fold_is_scored_with_its_own_model(folders, tmp_path):
 def test_different_methods_are_compared_and_only_seeds_are_averaged(folders, tmp_path):
     for seed, steps in ((0, 1), (1, 1), (0, 2)):
         config = ModelConfig((Branch("plain_gei"),), recipe={"train": {"seed": seed, "steps": steps}})
-        save(Model(config), tmp_path / f"m_{seed}{steps}")
+        save(build(config), tmp_path / f"m_{seed}{steps}")
     names = ["geni", *(tmp_path / name for name in ("m_01", "m_02", "m_11"))]
     arguments = [folders, *(word for name in names for word in ("--model", name))]
     template, seeds, longer = evaluated(*arguments)["methods"]
@@ -183,11 +183,101 @@ def test_different_methods_are_compared_and_only_seeds_are_averaged(folders, tmp
     assert [fold["model"][-2:] for fold in (*seeds["folds"], longer)] == ["01", "11", "02"]
 
     printed = run("eval", *arguments, "--latex", tmp_path / "t.tex", "--csv", tmp_path / "t.csv").stdout
-    assert [str(names[2]), "robust", "4", "100.00"] in map(str.split, printed.splitlines())
+    assert [str(names[2]), "robust", "4", "100.00"] in (line.split()[:4] for line in printed.splitlines())
     assert r"m\_11 & robust & 4 & 100.00 $\pm$ 0.00" in (tmp_path / "t.tex").read_text()
     with (tmp_path / "t.csv").open() as file:
         assert {row["model"] for row in csv.DictReader(file) if "mean" in row["row"]} == {str(names[1])}
     assert "one method" in refusal("eval", *arguments, "--report", tmp_path / "r.html")
+
+
+def fingerprints(source):
+    return tuple(each[:16] for each in gaitembed.load("gei").describe(source).fingerprints)
+
+
+def test_training_people_are_known_by_content_and_every_row_leaves_them_out(folders, tmp_path):
+    known = People("folders", ("renamed",), fingerprints(folders / "03" / "walk1"))
+    save(model_trained_on(known, People("folders", ("01",))), tmp_path / "tuned")
+    alone = evaluated(folders, "--model", tmp_path / "tuned")
+    assert (alone["people"], alone["left_out"]) == (2, 2)
+    for order in (["geni", tmp_path / "tuned"], [tmp_path / "tuned", "geni"]):
+        rows = evaluated(folders, "--model", order[0], "--model", order[1])["methods"]
+        assert [(row["left_out"], [walk["subject"] for walk in row["gallery"]]) for row in rows] == [
+            (2, ["02", "04"])
+        ] * 2
+    save(model_trained_on(People("folders", ("others",), fingerprints(folders))), tmp_path / "all")
+    assert "nobody unseen" in refusal("eval", folders, "--model", tmp_path / "all")
+
+
+def test_the_user_names_the_rows(folders):
+    arguments = [folders, "--model", "gei", "--model", "geni", "--model", "gei"]
+    result = evaluated(*arguments, "--name", "both", "--name", "both", "--name", "plain")
+    assert [(row["name"], len(row.get("folds", "1"))) for row in result["methods"]] == [
+        ("both", 2),
+        ("plain", 1),
+    ]
+    assert [(each["method"], each["against"]) for each in result["differences"]] == [("plain", "both")]
+    assert "3 models came with 1 names" in refusal("eval", *arguments, "--name", "x")
+
+
+def test_methods_are_not_compared_across_protocols_nor_protocols_averaged(folders, tmp_path):
+    (tmp_path / "ids.txt").write_text("1\n2\n")
+    folds = ["--protocol", "general", "--protocol", f"general:{tmp_path}/ids.txt"]
+    assert "different people" in refusal("eval", folders, "--model", "gei", "--model", "geni", *folds)
+    assert "not folds of one" in refusal("eval", folders, "--protocol", "ccpg", "--protocol", "ccpg-reid")
+
+
+@pytest.mark.parametrize("option", ["--csv", "--latex", "--submission"])
+def test_an_output_replaces_only_its_own_kind(folders, tmp_path, option):
+    save(model_trained_on(), tmp_path / "model")
+    (tmp_path / "walks.csv").write_text("path,subject\n")
+    (tmp_path / "paper.tex").write_text("\\begin{table}\n\\centering\n\\caption{Mine}")
+    for file in tmp_path.iterdir():
+        before = file.read_bytes()
+        assert "not replaced" in refusal("eval", folders, "--model", "gei", option, file)
+        assert file.read_bytes() == before
+    assert "not replaced" in refusal("eval", folders, option, tmp_path / "t", "--report", tmp_path / "t")
+
+
+def test_a_table_replaces_an_earlier_table(folders, tmp_path):
+    files = ["--csv", tmp_path / "t.csv", "--latex", tmp_path / "t.tex"]
+    for models in (["--model", "geni"], [], ["--model", "geni"]):
+        assert run("eval", folders, "--model", "gei", *models, *files).exit_code == 0
+
+
+def test_the_output_says_which_walks_were_the_gallery(folders):
+    assert (
+        "first walk or recording in each view: walk0 (4 walks)"
+        in run("eval", folders, "--model", "gei").stdout
+    )
+    paths = [walk["path"] for walk in evaluated(folders, "--model", "gei")["gallery"]]
+    assert paths == [str(folders / person / "walk0") for person in PEOPLE]
+
+
+def test_a_condition_column_gives_a_row_for_each_condition(folders, tmp_path):
+    rows = [
+        f"{folders}/{p}/walk{n},{p},{'coat' if p < '04' else 'bag'}" for p, n in product(PEOPLE, range(2))
+    ]
+    (manifest := tmp_path / "walks.csv").write_text("\n".join(["path,subject,condition", *rows]))
+    result = evaluated(manifest, "--model", "gei")
+    assert [(cell["probe_set"], cell["probes"]) for cell in result["cells"]] == [
+        ("", 4),
+        ("coat", 3),
+        ("bag", 1),
+    ]
+    assert list(result["probe_sets"]) == ["coat", "bag"]
+    lines = run("eval", manifest, "--model", "gei", "--report", tmp_path / "r.html").stdout.splitlines()
+    assert [line.split()[:2] for line in lines[4:7]] == [[name, "100.00"] for name in ("All", "coat", "bag")]
+
+
+def test_vectors_score_as_their_walks_do(folders, tmp_path):
+    run("embed", folders, "--model", "gei", "--out", tmp_path / "v.npz")
+    expected = evaluated(folders, "--model", "gei")["cells"]
+    assert evaluated(tmp_path / "v.npz", "--model", "gei")["cells"] == expected
+    assert evaluated(tmp_path / "v.npz")["cells"] == expected
+    save(model_trained_on(People("folders", ("01",))), tmp_path / "tuned")
+    run("embed", folders, "--model", tmp_path / "tuned", "--out", tmp_path / "v.npz")
+    assert evaluated(tmp_path / "v.npz", "--model", tmp_path / "tuned")["left_out"] == 1
+    assert "model" in refusal("eval", tmp_path / "v.npz")
 
 
 def test_embed_writes_labelled_unit_vectors_that_load_without_pickle(folders, tmp_path):
@@ -197,7 +287,7 @@ def test_embed_writes_labelled_unit_vectors_that_load_without_pickle(folders, tm
     )
     assert (result.exit_code, result.stdout) == (0, "")
     with np.load(tmp_path / "new" / "e.npz", allow_pickle=False) as arrays:
-        assert set(arrays) == {"embeddings", "path", "subject", "view", "sequence"}
+        assert set(arrays) >= {"embeddings", "path", "subject", "view", "sequence"}
         vectors = arrays["embeddings"]
         assert arrays["subject"].tolist() == [*sorted(PEOPLE * 2), ""]
         assert arrays["path"][2] == str(folders / "02" / "walk0")
@@ -207,6 +297,7 @@ def test_embed_writes_labelled_unit_vectors_that_load_without_pickle(folders, tm
 
 
 def test_a_failed_embed_keeps_the_earlier_file(folders, tmp_path):
-    (out := tmp_path / "e.npz").write_bytes(b"earlier")
+    run("embed", folders, "--model", "gei", "--out", out := tmp_path / "e.npz")
+    earlier = out.read_bytes()
     assert "gone" in refusal("embed", folders, tmp_path / "gone", "--model", "gei", "--out", out)
-    assert out.read_bytes() == b"earlier"
+    assert out.read_bytes() == earlier

@@ -52,19 +52,21 @@ def brute_force_eer(genuine, impostors):
 
 
 def brute_force(gallery, probes, z_norm=False):
-    firsts, precisions, chances, genuine, impostors = [], [], [], [], []
+    firsts, precisions, penalties, chances, genuine, impostors = [], [], [], [], [], []
     for person, vector in probes:
         ranked = sorted((math.dist(vector, v), p) for p, v in gallery if (p, v) != (person, vector))
         ranks = [rank for rank, (_, p) in enumerate(ranked, 1) if p == person]
         if ranks:
             firsts.append(ranks[0])
             precisions.append(fmean(found / rank for found, rank in enumerate(ranks, 1)))
+            penalties.append(len(ranks) / ranks[-1])
             chances.append(len(ranks) / len(ranked))
         distances = [d for d, _ in ranked]
         centre, scale = (fmean(distances), pstdev(distances)) if z_norm else (0, 1)
         for distance, p in ranked:
             (genuine if p == person else impostors).append((distance - centre) / scale)
-    totals = {"rank1": firsts.count(1), "rank5": sum(r <= 5 for r in firsts), "map": sum(precisions)}
+    totals = {f"rank{k}": sum(rank <= k for rank in firsts) for k in (1, 5, 10, 20)}
+    totals |= {"map": sum(precisions), "minp": sum(penalties)}
     return {
         **{name: 100 * total / len(probes) for name, total in totals.items()},
         **{f"{name}_mated": 100 * total / len(firsts) if firsts else None for name, total in totals.items()},
@@ -117,7 +119,7 @@ def test_a_misleading_sample_does_not_change_the_error_rate(shift):
 
 def test_matches_at_ranks_1_3_and_6_have_an_average_precision_of_72():
     cell = one_cell(list(zip("abacda", range(1, 7), strict=True)), [("a", 0)])
-    assert (cell.rank1, cell.map, cell.chance) == (100, 72.22, 50)
+    assert (cell.rank1, cell.map, cell.minp, cell.chance) == (100, 72.22, 50, 50)
 
 
 @pytest.mark.parametrize(

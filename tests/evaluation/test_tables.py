@@ -1,14 +1,18 @@
 import csv
 import io
+import re
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from gaitembed import GaitError
-from gaitembed.evaluation import Evaluation
+from gaitembed.evaluation import Evaluation, Protocol, score
 from gaitembed.evaluation.folds import folds_to_dict
 from gaitembed.evaluation.results import Cell
+from gaitembed.report.comparison import comparison_as_latex, comparison_as_text
 from gaitembed.report.tables import as_csv, as_latex, as_text
+from gaitembed.walks.table import Split, Walk
 
 
 def fold(cross_view, **facts):
@@ -77,3 +81,26 @@ def test_a_users_text_is_no_command_in_latex():
     latex = as_latex([fold(60, model=r"runs\input{a_b}&50%")])
     assert r"runs\textbackslash{}input\{a\_b\}\&50\%" in latex
     assert r"Cross-view & 60.00 & n/a & n/a & n/a & 8.00 & 10.00 \\" in latex
+
+
+@pytest.mark.parametrize("label", ["\x1b[2J", "a\nProtocol forged", "\u202eb", "[1]\\input{x}"])
+def test_labels_stay_text_in_a_terminal_and_in_latex(label):
+    def made(label, name):
+        labels = [("0", "0"), (label, label), (label, "z")]
+        walks = [Walk("", who, *each, extra={"condition": label}) for who in "ab" for each in labels]
+        protocol = Protocol(label, people=Split({"c"}, {"a", "b"}, origin=label))
+        return [replace(score(walks, np.eye(6), protocol), model=label, name=name)]
+
+    def rendered(label):
+        methods = [made(label, label), made(label, None)]
+        return (
+            as_text(methods[0]),
+            comparison_as_text(methods),
+            as_latex(methods[0]),
+            comparison_as_latex(methods),
+        )
+
+    for text, plain in zip(rendered(label), rendered("plain"), strict=True):
+        assert text.replace("\n", "").isprintable()
+        assert text.count("\n") == plain.count("\n")
+        assert not re.search(r"^\[|\\input", text, re.MULTILINE) or "tabular" not in text

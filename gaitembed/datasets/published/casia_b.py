@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from gaitembed.datasets.lists import numbered
 from gaitembed.datasets.protocols import Protocol
 from gaitembed.datasets.record import DataSet
+from gaitembed.datasets.splits import numbered
 
 _SPLITS = {
     size: numbered(train=range(1, last + 1), test=range(last + 1, 125), spelling="{:03d}")

@@ -3,9 +3,9 @@
 from dataclasses import replace
 from pathlib import Path
 
-from gaitembed.datasets.lists import numbered
 from gaitembed.datasets.protocols import Protocol
 from gaitembed.datasets.record import DataSet
+from gaitembed.datasets.splits import numbered
 from gaitembed.walks.table import Walk
 
 

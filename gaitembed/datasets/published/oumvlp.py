@@ -4,9 +4,9 @@ from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
 
-from gaitembed.datasets.lists import disjoint, numbered
 from gaitembed.datasets.protocols import Protocol
 from gaitembed.datasets.record import DataSet
+from gaitembed.datasets.splits import disjoint, numbered
 from gaitembed.errors import GaitError
 from gaitembed.spreadsheets import read_rows, whole_number
 from gaitembed.walks.table import Split

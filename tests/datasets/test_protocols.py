@@ -4,15 +4,15 @@ from pathlib import Path
 import pytest
 
 from gaitembed import GaitError
-from gaitembed.evaluation import Split, protocol_for
-from gaitembed.walks.table import Table, Walk
+from gaitembed.datasets import protocol_for
+from gaitembed.walks.table import Split, Table, Track, Walk
 
 CASIA_B_SEQUENCES = [f"nm-0{n}" for n in range(1, 7)] + ["bg-01", "bg-02", "cl-01", "cl-02"]
 
 
-def table_of(layout, subjects, views=("",), sequences=("",), **split):
+def table_of(layout, subjects, views=("",), sequences=("",), split=None):
     walks = (Walk("/".join(labels), *labels) for labels in product(subjects, views, sequences))
-    return Table(layout, Path("data"), tuple(walks), **split)
+    return Table(layout, Path("data"), tuple(walks), split)
 
 
 def manifest(column, *rows):
@@ -72,10 +72,76 @@ def test_the_general_rule_enrols_a_walk_in_every_view_and_skips_walks_of_nobody(
 
 
 def test_the_files_own_split_wins_unless_the_name_says_who_is_tested():
-    table = table_of("casia-b", ["001", "030"], train_subjects={"030"}, test_subjects={"001", "002"})
+    table = table_of("casia-b", ["001", "030"], split=Split({"030"}, {"001", "002"}))
     assert split_of(table) == Split({"030"}, {"001"})
     assert split_of(table, "casia-b-st") == Split({"001"}, {"030"})
     assert split_of(table, "all") == Split({"001", "030"}, set())
+    assert "not the standard split" in protocol_for(table).caveat
+
+
+@pytest.mark.parametrize("name", [None, "all", "general", "casia-b", "casia-b-st"])
+def test_no_protocol_trains_on_someone_whom_the_user_holds_back(name):
+    table = manifest("split", ("001", "train"), ("002", "test"), ("030", "test"))
+    split = split_of(table, name)
+    assert split.train == {"001"}
+    assert "030" in split.test
+
+
+def test_all_trains_on_everyone_who_is_not_held_back():
+    assert split_of(manifest("split", ("ann", ""), ("bo", "test")), "all") == Split({"ann"}, {"bo"})
+    tree = table_of("opengait", ["ann", "bo"], split=Split({"ann"}, {"bo"}))
+    assert split_of(tree, "all") == Split({"ann"}, {"bo"})
+
+
+def passes(subject, video, count):
+    return [
+        Walk(video, subject, "", video, (n, n), track=Track(n + 1, count, n, n + 1)) for n in range(count)
+    ]
+
+
+def test_a_first_recording_is_enrolled_whole_unless_nobody_has_another():
+    ann, bo = passes("ann", "a1.mp4", 2), passes("bo", "b1.mp4", 2)
+    protocol = protocol_for(table_of("folders", []))
+    (task,) = protocol.tasks([*ann, *passes("ann", "a2.mp4", 2), *bo])
+    assert (task.gallery.tolist(), task.probes.tolist()) == ([0, 1, 4, 5], [2, 3])
+    (task,) = protocol.tasks([*ann, *bo])
+    assert (task.gallery.tolist(), task.probes.tolist()) == ([0, 2], [1, 3])
+
+
+def test_a_condition_column_gives_probe_sets_after_the_set_of_all():
+    table = manifest(
+        "Condition", ("ann", "plain"), ("ann", "coat"), ("ann", ""), ("ann", "bag "), ("ann", "coat")
+    )
+    tasks = protocol_for(table).tasks(table.walks)
+    assert [(task.probe_set, task.probes.tolist(), task.gallery.tolist()) for task in tasks] == [
+        ("", [1, 2, 3, 4], [0]),
+        ("coat", [1, 4], [0]),
+        ("bag", [3], [0]),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("layout", "sequences"), [("gait3d", "ab"), ("grew", ["00/a", "00/b"]), ("simulated", "ab")]
+)
+def test_training_people_who_have_no_probes_validate_on_their_first_walk(layout, sequences):
+    table = table_of(layout, ["1", "2"], ["0", "9"], sequences, Split({"1", "2"}, {"3"}))
+    (task,) = protocol_for(table).for_validation(table).tasks(table.walks)
+    assert (task.gallery.tolist(), len(task.probes)) == ([0, 4], 6)
+
+
+def test_validation_keeps_a_protocol_that_has_probes_and_refuses_single_walks():
+    table = table_of("oumvlp", ["00001"], ["000"], ["00", "01"])
+    assert protocol_for(table).for_validation(table) == protocol_for(table)
+    with pytest.raises(GaitError, match="no probe"):
+        protocol_for(table).for_validation(table_of("oumvlp", ["00001"], ["000"], ["01"]))
+
+
+@pytest.mark.parametrize(
+    "labels", [("0001", "seq0", "camid0_videoid2"), ("100", "07_0", "U0_D0"), ("00001", "Ab3dEf7h", "01")]
+)
+def test_a_store_that_took_a_data_set_for_a_plain_tree_is_not_scored_as_one(labels):
+    with pytest.raises(GaitError, match="prepare them again"):
+        protocol_for(table_of("opengait", *([label] for label in labels)))
 
 
 def test_all_keeps_the_data_sets_roles():
@@ -137,7 +203,7 @@ def test_a_fold_may_not_train_on_its_test_people(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "cause"),
-    [("oumvpl", "There are oumvlp"), ("oumvlp:x", "unknown"), ("oulp:gone.txt", "no ID list")],
+    [("oumvpl", "There are .*oumvlp"), ("all:x", "unknown"), ("oulp:gone.txt", "no ID list")],
 )
 def test_a_wrong_name_is_refused(name, cause):
     with pytest.raises(GaitError, match=cause):

@@ -1,0 +1,56 @@
+"""How far a score would move with other people as the probes.
+
+One person's probes succeed or fail together, so people, and not probes, are the sample. A score is a mean of
+means, and each person's influence is their part in its departure from what it would be on everyone. The sum
+of the squared influences estimates the score's variance.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+
+CONFIDENCE = 95
+Influences = Mapping[str, float]
+"""Person -> influence, in percentage points. They add up to zero."""
+
+
+def combined(terms: Iterable[tuple[float, Influences]]) -> Influences:
+    """The influences on a weighted sum of scores."""
+    total: dict[str, float] = defaultdict(float)
+    for weight, influences in terms:
+        for person, influence in influences.items():
+            total[person] += weight * influence
+    return total
+
+
+def interval(score: float, influences: Influences) -> tuple[float, float] | None:
+    """Wilson's interval, for as many independent probes as would vary as much. None for one person."""
+    if len(influences) < 2:
+        return None
+    share, variance = score / 100, _variance(influences) / 100**2
+    # Where everyone scores alike, nothing shows how independent a person's probes are, so each counts once.
+    size = share * (1 - share) / variance if variance > 1e-12 and 0 < share < 1 else len(influences)
+    pull = _student(len(influences) - 1) ** 2 / size
+    centre, reach = share + pull / 2, (pull * share * (1 - share) + pull**2 / 4) ** 0.5
+    return round(100 * max(centre - reach, 0) / (1 + pull), 2), round(100 * (centre + reach) / (1 + pull), 2)
+
+
+def paired_interval(difference: float, influences: Influences) -> tuple[float, float] | None:
+    """Student's interval, for the difference of two scores on the same people. None for one person."""
+    if len(influences) < 2:
+        return None
+    reach = _student(len(influences) - 1) * _variance(influences) ** 0.5
+    return round(max(difference - reach, -100), 2), round(min(difference + reach, 100), 2)
+
+
+def _variance(influences: Influences) -> float:
+    people = len(influences)
+    return people / (people - 1) * sum(influence**2 for influence in influences.values())
+
+
+def _student(freedom: int) -> float:
+    """Student's two-sided quantile. With t = sqrt(freedom) tan(a), the density is a power of cos(a)."""
+    angles = np.linspace(0, np.arctan(40 / freedom**0.5) if freedom > 30 else np.pi / 2, 20_001)
+    mass = np.r_[0, np.cumsum(np.cos((angles[1:] + angles[:-1]) / 2) ** (freedom - 1))]
+    return float(freedom**0.5 * np.tan(np.interp(CONFIDENCE / 100 * mass[-1], mass, angles)))
