@@ -24,10 +24,10 @@ OPENGAIT = DataSet("opengait", (GENERAL,), pickles=(r"(?P<subject>.+)/(?P<sequen
 def recognise(file: Path) -> tuple[Layout, Path] | None:
     """The layout that a frame, a pickle or a GEI belongs to, and the root of its data set."""
     layouts = [layout for data_set in DATA_SETS.values() for layout in data_set.layouts]
-    # Any three names fit OpenGait's tree, so its pickles must also be named for their view, as they are.
-    if file.parent.name in file.stem:
-        layouts += OPENGAIT.layouts
     layout = max(layouts, key=lambda layout: layout.depth_of(file))  # more names are better evidence
+    # Any three names fit OpenGait's tree, so its pickles must also be named for their view, as they are.
+    if not layout.depth_of(file) and file.parent.name in file.stem:
+        layout = next(each for each in OPENGAIT.layouts if each.pickled)
     depth = layout.depth_of(file)
     return (layout, file.parents[depth - layout.energy]) if depth else None
 
