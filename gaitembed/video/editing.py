@@ -12,6 +12,10 @@ _USUAL_SHAPES = (1, 5 / 4, 4 / 3, 3 / 2, 16 / 9)
 _LOOK_EVERY = 0.2  # seconds between looks for bars
 _LONGEST_GAP = 0.5  # seconds without a frame; nobody can be followed across more
 
+_Depths = tuple[int, int]
+_Bars = tuple[_Depths, _Depths]  # above and below, left and right
+_NO_BARS: _Bars = (0, 0), (0, 0)
+
 
 class Shots:
     """Takes a recording's pictures in order."""
@@ -19,7 +23,7 @@ class Shots:
     def __init__(self) -> None:
         self._time = self._looked = -math.inf
         self._shape: tuple[int, ...] = ()
-        self._bars = self._suspected = (0, 0)
+        self._bars = self._suspected = _NO_BARS
         self._thumbnail = np.zeros((18, 32, 3), np.float32)
         self._black = False
         self._changes = deque([0.0], maxlen=5)
@@ -28,11 +32,11 @@ class Shots:
         """The picture without its bars, and whether a cut comes before it."""
         first, bars = not self._shape, self._bars
         if reshaped := image.shape != self._shape:
-            self._bars = (0, 0)
+            self._bars = _NO_BARS
         cut = self._scene_changes(_inside(image, self._bars)) or reshaped or time - self._time > _LONGEST_GAP
         if cut or time - self._looked >= _LOOK_EVERY:
             # Within a shot, as after a fade, bars count only once they are seen twice.
-            seen = _find_bars(image, (0, 0) if cut else self._bars)
+            seen = _find_bars(image, _NO_BARS if cut else self._bars)
             if cut or seen == self._suspected:
                 self._bars = seen
             self._suspected, self._looked = seen, time
@@ -54,49 +58,67 @@ class Shots:
         return sudden or was_black != self._black
 
 
-def _inside(image: np.ndarray, bars: tuple[int, int]) -> np.ndarray:
-    top, left = (bar + _RIM for bar in bars)
-    return image[top:-top, left:-left]
+def _inside(image: np.ndarray, bars: _Bars) -> np.ndarray:
+    (top, bottom), (left, right) = bars
+    return image[top + _RIM : -bottom - _RIM, left + _RIM : -right - _RIM]
 
 
-def _find_bars(image: np.ndarray, known: tuple[int, int]) -> tuple[int, int]:
-    """The depth of the bars above and below, and of those at the sides."""
+def _find_bars(image: np.ndarray, known: _Bars) -> _Bars:
     grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
-    height, width = grey.shape
-    left = _bar_depth(cv2.transpose(grey[known[0] : height - known[0]]), known[1])
-    return _bar_depth(grey[:, left : width - left], known[0]), left
+    beside = _bar_depths(cv2.transpose(_between(grey, known[0])), known[1])
+    return _bar_depths(_between(grey.T, beside).T, known[0]), beside
 
 
-def _bar_depth(grey: np.ndarray, known: int) -> int:
-    """Of the bars above and below. They are equally deep, straight at the edge, and blank or blurred."""
-    if known and _detail(_outside(grey, known)) < _CAPTIONS + _detail(grey[known:-known]) / 4:
+def _bar_depths(grey: np.ndarray, known: _Depths) -> _Depths:
+    """Of the bars above and below. A bar ends in a straight line, and is blank or blurred."""
+    if any(known) and _detail(*_outside(grey, known)) < _CAPTIONS + _detail(_between(grey, known)) / 4:
         return known
-    half = int(0.42 * len(grey))
+    reach = int(0.42 * len(grey)) - _RIM
     steps = np.count_nonzero(_sharp(grey, 0, 2), axis=1) / grey.shape[1]
     # How much more of a row is sharp than of one a little further out, which texture alone does not give.
-    rises = [np.maximum(side[4:-1], side[5:]) - side[:-5] for side in (steps[:half], steps[::-1][:half])]
-    lines = np.minimum(*rises)
-    depth = int(lines.argmax()) + 6
-    if lines.max() < 0.4:
-        return 0
-    bars = _outside(grey, depth)
-    if np.mean(np.abs(bars - np.median(bars)) < 3) > 1 - _CAPTIONS:
-        return depth
-    # A plain wall and floor hold no detail either, so blur must frame a sharp picture of a usual shape.
-    shape = np.log((len(grey) - 2 * depth + 3) / grey.shape[1])
-    usual = np.abs(np.log(_USUAL_SHAPES) - abs(shape)).min() < 0.025
-    return depth if usual and _detail(grey[depth:-depth]) > 0.02 + 8 * _detail(bars) else 0
-
-
-def _outside(grey: np.ndarray, depth: int) -> np.ndarray:
-    return np.vstack([grey[: depth - 3], grey[3 - depth :]])
-
-
-def _detail(grey: np.ndarray) -> float:
-    """The share of pixels on a sharp edge. The seam between two bars is not counted."""
-    return float(
-        np.mean([np.mean(_sharp(part, 2, 0) | _sharp(part, 0, 2)) for part in np.array_split(grey, 2)])
+    lines = [np.maximum(side[4:-1], side[5:]) - side[:-5] for side in (steps[:reach], steps[::-1][:reach])]
+    depth = _depth_of(np.minimum(*lines), 0.4)
+    if depth and _frame_a_picture(grey, (depth, depth)):
+        return depth, depth
+    # Only black is so surely no part of the scene that it counts on one side alone.
+    top, bottom = (
+        depth if depth and np.mean(side[: depth - 3] < 6) > 1 - _CAPTIONS else 0
+        for side, depth in zip((grey, grey[::-1]), (_depth_of(line, 0.7) for line in lines), strict=True)
     )
+    return top, bottom
+
+
+def _depth_of(lines: np.ndarray, least: float) -> int:
+    """Up to the outermost straight line of at least that length, or 0 without one."""
+    first = int(np.argmax(lines > least))
+    return first + int(lines[first : first + 3].argmax()) + 6 if lines[first] > least else 0
+
+
+def _frame_a_picture(grey: np.ndarray, depths: _Depths) -> bool:
+    """A plain wall and floor hold no detail either, so blur must frame a sharp picture of a usual shape."""
+    bars, picture = _outside(grey, depths), _between(grey, depths)
+    if len(picture) < 0.4 * grey.shape[1]:  # it may be a walker, before a plain ground
+        return False
+    levels = np.vstack(bars)
+    if np.mean(np.abs(levels - np.median(levels)) < 3) > 1 - _CAPTIONS:
+        return True
+    shape = abs(np.log((len(picture) + 3) / grey.shape[1]))
+    return np.abs(np.log(_USUAL_SHAPES) - shape).min() < 0.025 and _detail(picture) > 0.02 + 8 * _detail(
+        *bars
+    )
+
+
+def _between(grey: np.ndarray, depths: _Depths) -> np.ndarray:
+    return grey[depths[0] : len(grey) - depths[1]]
+
+
+def _outside(grey: np.ndarray, depths: _Depths) -> list[np.ndarray]:
+    return [side[: depth - 3] for side, depth in zip((grey, grey[::-1]), depths, strict=True) if depth]
+
+
+def _detail(*parts: np.ndarray) -> float:
+    """The share of pixels on a sharp edge."""
+    return float(np.mean([np.mean(_sharp(part, 2, 0) | _sharp(part, 0, 2)) for part in parts]))
 
 
 def _sharp(grey: np.ndarray, across: int, down: int) -> np.ndarray:

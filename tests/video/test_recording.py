@@ -198,6 +198,16 @@ def test_bars_are_cropped(tmp_path, frames, bars, size):
     assert got[-1].image.shape[:2] == pytest.approx((234, 314), abs=2)
 
 
+def test_black_is_cropped_from_any_side(frames):
+    padded = [np.pad(frame, ((0, 30), (10, 100), (0, 0))) for frame in frames[:10]]
+    assert read(padded)[-1].image.shape[:2] == pytest.approx((235, 314), abs=2)
+
+
+def test_a_video_of_masks_has_no_bars():
+    close = [cv2.resize(mask[40:200, 120:200], (120, 240)) for mask in masks(view=0, frames=25)]
+    assert {frame.image.shape for frame in read(close)} == {(236, 116, 3)}
+
+
 def test_a_plain_wall_and_floor_are_no_bars():
     room = np.full((240, 320, 3), 150, np.uint8)
     room[:30], room[-30:] = 120, 90
