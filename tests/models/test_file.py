@@ -1,7 +1,9 @@
 """Opening model files, sound and unsound."""
 
+import hashlib
 import json
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,8 +12,9 @@ import torch
 from safetensors import safe_open
 
 from gaitembed import GaitError, load, register_backbone
-from gaitembed.models import build, registry, save
-from gaitembed.models.config import Branch, ModelConfig, checksum
+from gaitembed.models import build, from_bytes, registry, save, to_bytes
+from gaitembed.models.config import Branch, ModelConfig, People, checksum
+from gaitembed.walks.preprocessing import Preprocessing
 
 
 @pytest.fixture
@@ -42,6 +45,8 @@ def set_branch(**fields):
         (set_branch(options={"width": 8, "attention": False}), "damaged"),
         (set_branch(options={"widht": 8}), "cannot be built"),
         (lambda description: description["config"]["preprocessing"].update(height=128), "damaged"),
+        (lambda description: description["config"].update(mirror="no"), "damaged"),
+        (lambda description: description["config"].update(calibration={"ratio": float("nan")}), "damaged"),
         (lambda description: description.update(version=999), "newer"),
     ],
 )
@@ -102,3 +107,51 @@ def test_opening_a_model_leaves_the_seed_alone(file):
     state = torch.get_rng_state()
     load(file)
     assert torch.equal(torch.get_rng_state(), state)
+
+
+def test_a_flipped_bit_anywhere_is_found(file):
+    model = load(file)
+    content = to_bytes(model, replace(model.config, calibration={"ratio": 0.75}))
+    header_end = 8 + int.from_bytes(content[:8], "little")
+    for place in (content.index(b"0.75") + 3, header_end, len(content) // 2, len(content) - 1):
+        damaged = bytearray(content)
+        damaged[place] ^= 1
+        with pytest.raises(GaitError, match="checksum"):
+            from_bytes(bytes(damaged), "damaged")
+
+
+def test_a_file_of_format_1_opens_as_the_same_model(file):
+    def as_released(description):
+        description["version"] = 1
+        description["config"]["pushed_apart"] = 1.25
+        del description["config"]["calibration"], description["config"]["template"]
+
+    identity = load(file).identity
+    rewrite(file, as_released)
+    assert load(file).identity == identity
+    assert load(file).file_digest == hashlib.sha256(file.read_bytes()).hexdigest()[:16]
+
+
+@pytest.mark.parametrize(
+    ("change", "same"),
+    [
+        ({"calibration": {"ratio": 0.7}}, True),
+        ({"trained_on": (People("folders", ("ann",), ("0123456789abcdef",)),)}, True),
+        ({"recipe": {"train": {"seed": 1}}}, True),
+        ({"preprocessing": Preprocessing(frame_rate=25)}, True),
+        ({"preprocessing": Preprocessing("standard")}, False),
+        ({"mirror": True}, False),
+        ({"half": True}, False),
+    ],
+)
+def test_the_identity_follows_only_what_shapes_the_vectors(file, change, same):
+    model = load(file)
+    before, model.config = model.identity, replace(model.config, **change)
+    reopened = from_bytes(to_bytes(model), "changed")
+    assert (reopened.config, reopened.identity) == (model.config, model.identity)
+    assert (model.identity == before) == same
+
+
+def test_the_identity_of_a_model_never_changes():
+    """Files of vectors hold it."""
+    assert load("gei").identity == "301915b20b2d9919"

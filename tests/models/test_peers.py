@@ -8,7 +8,7 @@ from torch.nn.functional import conv2d, conv3d, local_response_norm
 
 from gaitembed.models import build, from_bytes, to_bytes
 from gaitembed.models.config import Branch, ModelConfig
-from gaitembed.models.peers import DeepGaitV2, GaitBase, GEINet, SlicePair, pair_network
+from gaitembed.models.peers import DeepGaitV2, GaitBase, GaitSet, GEINet, SlicePair, pair_network
 from gaitembed.models.peers.layers import ResponseNorm
 from gaitembed.models.peers.pairs import EarlyPair
 from gaitembed.walks.table import Clip, Walk
@@ -40,6 +40,8 @@ def test_published_parameter_counts():
         assert parameters(GaitBase(64)) == 4_896_960 + 2_097_152
         assert parameters(DeepGaitV2(64).trunk) == 5_930_944
         assert parameters(DeepGaitV2(64, depth=4).trunk) == 11_098_816
+        assert parameters(GaitSet(64)) // 10_000 == 259
+        assert round(parameters(GaitSet(64, width=64)), -4) == 6_310_000
         assert parameters(GEINet(128)) // 100_000 == 232
         assert parameters(SquarePair(126)) == 1_080_690
         assert pair_network(128, "middle", stride=5)(torch.zeros(3, 1, 128, 88)).shape == (3, 2, 3_840)
@@ -132,3 +134,17 @@ def test_distances_survive_the_file_and_depend_on_no_other_walk(branch, template
     alone = opened.distance(*(opened.describe([clip]).features for clip in clips[::2]), "", "")
     assert alone[0, 0] == pytest.approx(together[0, 1], rel=1e-3)
     assert len(np.unique(together)) == 4
+
+
+def test_walks_of_one_length_share_a_batch_and_keep_their_order():
+    model, clips, batches = build(ModelConfig((Branch("deepgaitv2", {"width": 2}),))), noise([4, 7, 4, 4]), []
+    alone = np.concatenate([model.embed([clip]) for clip in clips])
+    model.networks[0].register_forward_pre_hook(lambda _, inputs: batches.append(inputs[0].shape[:2]))
+    np.testing.assert_allclose(model.embed(clips), alone, atol=1e-5)
+    assert batches == [(3, 4), (1, 7)]
+
+
+def test_opengaits_networks_start_by_xaviers_rule():
+    convolution, norm = GaitBase(64, width=16).trunk[-1].second
+    assert convolution.weight.std() == pytest.approx((2 / (2 * 128 * 9)) ** 0.5, rel=0.02)
+    assert (norm.weight.mean(), norm.weight.std()) == pytest.approx((1, 0.02), abs=0.005)

@@ -12,6 +12,10 @@ from gaitembed.models.saliency import attention_maps
 IMAGES = list(np.random.default_rng(0).integers(0, 256, (35, 64, 44), np.uint8))
 
 
+def new_model(backbone, mirror=False, **options):
+    return build(ModelConfig((Branch(backbone, {"width": 4, **options}),), mirror=mirror)).eval()
+
+
 class Coarse(nn.Module):
     def __init__(self, height, size):
         super().__init__()
@@ -31,12 +35,12 @@ def test_a_map_of_any_size_is_stretched_over_its_image(size, monkeypatch):
     assert not model.networks[1].look._forward_hooks
 
 
-def test_a_mirroring_model_gives_a_mirror_image_the_mirrored_map(new_model):
+def test_a_mirroring_model_gives_a_mirror_image_the_mirrored_map():
     maps = attention_maps(new_model("gei_cnn", mirror=True), [IMAGES[0], IMAGES[0][:, ::-1]])
     assert np.ptp(maps) > 1e-4
     np.testing.assert_allclose(maps[0], maps[1, :, ::-1], atol=1e-6)
 
 
-def test_only_a_gei_network_with_attention_has_maps(new_model):
+def test_only_a_gei_network_with_attention_has_maps():
     for model in (load("gei"), new_model("3d_cnn"), new_model("gei_cnn", attention=False)):
         assert attention_maps(model, IMAGES) is None
