@@ -19,8 +19,8 @@ from time import perf_counter
 import numpy as np
 import torch
 from common import Row, show, write
-from scale import at_each_step
 from torch import Tensor
+from torch.optim.optimizer import register_optimizer_step_post_hook
 
 import gaitembed
 from gaitembed.data.store import Store
@@ -84,13 +84,12 @@ class Stopwatch:
             self.tick()
         return self
 
-    def row(self, work: str, baseline: "Stopwatch", target: int | str = "") -> Row:
+    def row(self, work: str, baseline: "Stopwatch") -> Row:
         on_gpu = self.device.type == "cuda"
         return {
             "work": work,
             "ms": 1000 * self.seconds,
             "times_quicker": f"{baseline.seconds / self.seconds:.2f}",
-            "target": target,
             "busy_percent": round(statistics.mean(self.busy)) if self.busy else "",
             "peak_gpu_mb": round(torch.cuda.max_memory_allocated() / 1e6) if on_gpu else "",
             "device": torch.cuda.get_device_name() if on_gpu else "cpu",
@@ -142,7 +141,7 @@ def embedding_rows(store: Store, recipe: Recipe, device: torch.device) -> Iterat
     yield baseline.row(f"Embed {len(clips)} walks: GaitBase, one at a time, fp16", baseline)
     bundled = gaitembed.load(device=device)
     ours = Stopwatch(device, warm=1, timed=3).repeat(lambda: bundled.describe_clips(clips))
-    yield ours.row("The same: the bundled model", baseline, target=25)
+    yield ours.row("The same: the bundled model", baseline)
 
 
 def eager_step(store: Store, recipe: Recipe, device: torch.device) -> Callable[[], None]:
@@ -175,10 +174,11 @@ def training_rows(store: Store, recipe: Recipe, size: Size, device: torch.device
     ways = {"`gaitembed train`": "false", "with `train.compile`": "true"}
     for way, compiled in islice(ways.items(), 2 if device.type == "cuda" else 1):
         ours = Stopwatch(device, size.warm, size.timed)
-        overrides = [*size.overrides, "data.protocol=all", "validation.share=0", at_each_step(ours.tick)]
+        overrides = [*size.overrides, "data.protocol=all", "validation.share=0"]
         overrides += [f"train.steps={ours.rounds}", f"train.compile={compiled}"]
-        gaitembed.train(RECIPE, store.path, f"run-{compiled}", overrides, device)
-        yield ours.row(f"The same: {way}", baseline, target=2)
+        with register_optimizer_step_post_hook(lambda *_, ours=ours: ours.tick()):
+            gaitembed.train(RECIPE, store.path, f"run-{compiled}", overrides, device)
+        yield ours.row(f"The same: {way}", baseline)
 
 
 def main() -> None:

@@ -1,10 +1,9 @@
-"""Training on stores of up to OU-MVLP's size, and `prepare`, `index` and `eval` at ten times the usual size.
+"""Reading batches from disk, training at OU-MVLP's size, and `prepare`, `index` and `eval` on ten times more.
 
-python bench/scale.py               # Linux; needs 1 GB of disk in the temporary folder
+python bench/scale.py               # Linux; needs 3 GB in the temporary folder, which must be on a disk
 python bench/scale.py --rehearse    # a tenth of the size, and writes no results
 
-Each measurement is a process of its own, whose private memory an rlimit holds to 4 GB. A store's table and
-energy images are real. Its frames are a sparse file, so they are blank and no disk is read for them.
+Each measurement is a process of its own, whose private memory an rlimit holds to 4 GB.
 """
 
 import argparse
@@ -16,85 +15,107 @@ import statistics
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
-from itertools import pairwise, product
+from collections.abc import Iterator
+from functools import partial
+from itertools import product
 from pathlib import Path
 from time import perf_counter
+from unittest.mock import patch
 
 import numpy as np
-import torch
 from common import Row, show, write
 from joblib import cpu_count
 
 import gaitembed
 from gaitembed.cli import main as command_line
 from gaitembed.data.journal import Journal
-from gaitembed.data.store import Store, write_store
-from gaitembed.evaluation import protocol_for
+from gaitembed.data.store import HEADER, Store, write_store
+from gaitembed.datasets import protocol_for
 from gaitembed.simulation.datasets import synthesize
-from gaitembed.training.api import train
 from gaitembed.training.batches import Batches
 from gaitembed.training.recipe import read_recipe
+from gaitembed.training.setup_model import starting_model
 from gaitembed.walks.preprocessing import Preprocessing
 from gaitembed.walks.table import Clip, Table, Walk
 
 MEMORY_ALLOWED = 4 * 10**9
 RECIPE = "oumvlp_3dcnn_attn"
 # The recipe's own batch, with a network so narrow that a slower reader would show in the step.
-OVERRIDES = ["model.networks.3d_cnn.width=2", "train.steps=12", "validation.most_people=2"]
-BATCHES_READ = 300
+OVERRIDES = ["model.networks.3d_cnn.width=2", "train.steps=12", "train.log_every=1", "validation.share=0"]
+PREPROCESSING = Preprocessing("standard")
+ROUNDS, BATCHES_IN_A_ROUND = 5, 16
 USUAL_PEOPLE = 10  # in OU-MVLP's 14 views, about as many walks as CASIA-A has
 
 
-def sparse_store(path: Path, sequences: int) -> Store:
-    """OU-MVLP's labels, with walks of 70 frames on average."""
-    random, preprocessing = np.random.default_rng(0), Preprocessing("standard")
-    views = protocol_for(Table("oumvlp", path, ())).views
+def oumvlp_walks(sequences: int) -> tuple[list[Walk], np.ndarray]:
+    """OU-MVLP's labels, and lengths of 70 frames on average."""
+    random, views = np.random.default_rng(0), protocol_for(Table("oumvlp", Path(), ())).views
     places = list(product(range(1, round(10_307 * sequences / 270_000) + 1), views, ("00", "01")))
     recorded = (places[index] for index in np.sort(random.choice(len(places), sequences, replace=False)))
-    walks = (
+    walks = [
         Walk(f"/data/OU-MVLP/Silhouette_{view}-{sequence}/{person:05d}", f"{person:05d}", view, sequence)
         for person, view, sequence in recorded
-    )
-    blank = np.zeros(preprocessing.shape, np.uint8)
-    write_store((Clip(walk, blank) for walk in walks), path, preprocessing, "oumvlp")
-    files, lengths = Journal(path, 1, preprocessing.shape), random.integers(40, 101, sequences)
-    files.table.write_text(json.dumps(json.loads(files.table.read_bytes()) | {"lengths": lengths.tolist()}))
+    ]
+    return walks, random.integers(40, 101, sequences)
+
+
+def written_store(path: Path, sequences: int) -> Store:
+    """Every frame is on the disk. They are noise, so that nothing can be compressed."""
+    noise = np.random.default_rng(0).integers(0, 256, (100, *PREPROCESSING.shape), np.uint8)
+    clips = (Clip(walk, noise[0], noise[:n]) for walk, n in zip(*oumvlp_walks(sequences), strict=True))
+    return write_store(clips, path, PREPROCESSING, "oumvlp")
+
+
+def sparse_store(path: Path, sequences: int) -> Store:
+    """Its table and GEIs are real. Its frames are a sparse file, which takes no room on the disk."""
+    (walks, lengths), blank = oumvlp_walks(sequences), np.zeros(PREPROCESSING.shape, np.uint8)
+    write_store((Clip(walk, blank) for walk in walks), path, PREPROCESSING, "oumvlp")
+    files = Journal(path, 1, PREPROCESSING.shape)
+    for file, change in {files.table: {"lengths": lengths.tolist()}, path / HEADER: {"checksum": ""}}.items():
+        file.write_text(json.dumps(json.loads(file.read_bytes()) | change))
     os.truncate(files.frames, int(lengths.sum()) * blank.size)
     return Store.open(path)
 
 
-def at_each_step(action: Callable[[], object]) -> str:
-    """An override that makes training call `action` in each step, from a loss that is always 0."""
-
-    @gaitembed.register_loss("Clock")
-    class Clock(torch.nn.Module):
-        def forward(self, vectors: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
-            if vectors.requires_grad:
-                action()
-            return vectors.new_zeros(())
-
-    return "losses.Clock={}"
+def time_reading(path: str, cores: str) -> dict[str, float]:
+    """With no network to wait for. Before each round, the store is dropped from the system's cache."""
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: int(cores)])
+    store, recipe = Store.open(path), read_recipe(RECIPE, OVERRIDES)
+    _, firsts = np.unique([walk.subject for walk in store.table.walks], return_index=True)
+    people = np.split(np.arange(len(store.lengths)), firsts[1:])
+    batches = Batches(store, people, starting_model(recipe, []), recipe.settings)
+    seconds, before = [], process_figure("io", "read_bytes")
+    for steps in np.split(np.arange(ROUNDS * BATCHES_IN_A_ROUND), ROUNDS):
+        with Path(store.frames.filename).open("rb") as frames:
+            os.posix_fadvise(frames.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        start = perf_counter()
+        for _ in batches.stream(range(steps[0], steps[-1] + 1)):
+            pass
+        seconds.append((perf_counter() - start) / len(steps))
+    from_disk = (process_figure("io", "read_bytes") - before) / (ROUNDS * BATCHES_IN_A_ROUND)
+    return {"read_ms": 1000 * statistics.median(seconds), "disk_mb": from_disk / 1e6}
 
 
 def time_training(path: str) -> dict[str, float]:
-    """Trains through the public call, and then reads many more batches with no network to wait for."""
-    moments = []
-    clock = at_each_step(lambda: moments.append(perf_counter()))
-    start = perf_counter()
-    run = train(RECIPE, path, f"{path}-run", [*OVERRIDES, clock], "cpu")
-    store, model = Store.open(path), gaitembed.load(run.model, "cpu")
-    _, firsts = np.unique([walk.subject for walk in store.table.walks], return_index=True)
-    people = np.split(np.arange(len(store.lengths)), firsts[1:])
-    batches = Batches(store, people, model, read_recipe(RECIPE).settings)
-    reading = perf_counter()
-    for _ in batches.stream(range(BATCHES_READ)):
-        pass
+    lines, start = [], perf_counter()
+    with patch.object(Store, "verify"):  # a sparse store's frames are not those of its checksums
+        gaitembed.train(
+            RECIPE,
+            path,
+            f"{path}-run",
+            OVERRIDES,
+            "cpu",
+            callback=lambda m: lines.append((perf_counter(), m)),
+        )
     return {
-        "first_loss_ms": 1000 * (moments[0] - start),
-        "step_ms": 1000 * statistics.median(after - before for before, after in pairwise(moments)),
-        "read_ms": 1000 * (perf_counter() - reading) / BATCHES_READ,
+        "first_loss_ms": 1000 * (lines[0][0] - start),
+        "step_ms": 1000 * statistics.median(metrics["step_seconds"] for _, metrics in lines),
     }
+
+
+def process_figure(file: str, name: str) -> int:
+    figures = dict(line.split(":", 1) for line in Path("/proc/self", file).read_text().splitlines())
+    return int(figures[name].split()[0])
 
 
 def time_command(*arguments: str) -> dict[str, float]:
@@ -113,10 +134,17 @@ def measured(folder: Path, *arguments: object) -> dict[str, float]:
 
 def measure(what: str, *arguments: str) -> None:
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_ALLOWED, MEMORY_ALLOWED))
-    times = time_training(*arguments) if what == "train" else time_command(what, *arguments)
+    times = {"read": time_reading, "train": time_training}.get(what, partial(time_command, what))(*arguments)
     # Unlike getrusage's, this peak does not start from the parent's. It counts mapped pages too.
-    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
-    print(json.dumps(times | {"peak_mb": round(int(status["VmHWM"].split()[0]) * 1024 / 1e6)}))
+    print(json.dumps(times | {"peak_mb": round(process_figure("status", "VmHWM") * 1024 / 1e6)}))
+
+
+def reading_rows(folder: Path, sequences: int) -> Iterator[Row]:
+    store = written_store(folder / "written", sequences)
+    for cores in (count for count in (1, 2, 4, 8) if count <= cpu_count()):
+        size = {"store_gb": store.frames.nbytes / 1e9, "cores": cores}
+        yield size | measured(folder, "read", store.path, cores)
+    shutil.rmtree(store.path)
 
 
 def training_rows(folder: Path, sizes: list[int]) -> Iterator[Row]:
@@ -153,7 +181,7 @@ def command_rows(folder: Path, people: int) -> Iterator[Row]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--only", choices=["training", "commands"])
+    parser.add_argument("--only", choices=["reading", "training", "commands"])
     parser.add_argument("--rehearse", action="store_true")
     parser.add_argument("--measure", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -162,6 +190,7 @@ def main() -> None:
         return
     with tempfile.TemporaryDirectory() as folder:
         parts = {
+            "reading": reading_rows(Path(folder), 1_200 if options.rehearse else 12_000),
             "training": training_rows(Path(folder), [2_700, 27_000 if options.rehearse else 270_000]),
             "commands": command_rows(Path(folder), 2 if options.rehearse else USUAL_PEOPLE),
         }

@@ -3,15 +3,21 @@
 from tables import Table, read
 
 
+def scale_reading() -> Table:
+    return ["Cores", "A batch", "Read from the disk"], [
+        [row["cores"], f"{float(row['read_ms']):.0f} ms", f"{float(row['disk_mb']):.0f} MB"]
+        for row in read("scale_reading")
+    ]
+
+
 def scale_training() -> Table:
-    header = ["Sequences", "Store", "To the first loss", "A step", "Reading a batch", "Peak memory", "Cores"]
+    header = ["Sequences", "Store", "To the first loss", "A step", "Peak memory", "Cores"]
     return header, [
         [
             f"{int(row['sequences']):,}",
             f"{row['store_gb']} GB",
             f"{float(row['first_loss_ms']) / 1000:.1f} s",
             f"{float(row['step_ms']):.0f} ms",
-            f"{float(row['read_ms']):.0f} ms",
             f"{int(row['peak_mb']):,} MB",
             row["cores"],
         ]
@@ -34,12 +40,11 @@ def scale_commands() -> Table:
 
 
 def gpu() -> Table:
-    return ["Work", "Time", "Times quicker", "Target", "GPU busy", "Peak GPU memory", "GPU"], [
+    return ["Work", "Time", "Times quicker", "GPU busy", "Peak GPU memory", "GPU"], [
         [
             row["work"],
             f"{row['ms']} ms",
             row["times_quicker"],
-            row["target"],
             row["busy_percent"] and f"{row['busy_percent']}%",
             f"{int(row['peak_gpu_mb']):,} MB",
             row["device"],
