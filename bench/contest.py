@@ -21,8 +21,8 @@ import gaitembed
 from gaitembed.console import track
 from gaitembed.data.sources import open_source
 from gaitembed.data.store import Store, write_store
-from gaitembed.evaluation import adapt_to_data, protocol_for, score
-from gaitembed.evaluation.protocols import data_set_of
+from gaitembed.datasets import data_set_of, protocol_for
+from gaitembed.evaluation import score
 from gaitembed.files import atomic_write
 from gaitembed.parallel import parallel_map
 from gaitembed.simulation import walk_masks
@@ -172,7 +172,7 @@ class Contest:
             validation = json.loads(run.metrics.read_text().splitlines()[-1])["validation_rank1"]
         else:
             table = table.select(lambda walk: walk.subject in validating)
-            embedded = adapt_to_data(model, table).embed_table(table)
+            embedded = model.embed_table(table)
             validation = score(embedded.walks, embedded.vectors, protocol).cross_view_rank1
         result = cost | {
             "people": [len(training_half) - len(validating), len(validating), test["people"]],
@@ -210,7 +210,7 @@ def contests(options: argparse.Namespace) -> Iterator[Contest]:
         torch.set_num_threads(1)
     if options.data:
         table = open_source(options.data)
-        setting = data_set_of(table)
+        setting = data_set.name if (data_set := data_set_of(table)) else ""
         if setting not in PEOPLE:
             raise SystemExit(f"{options.data} is neither OU-MVLP nor OULP. Give --data one of those.")
         yield Contest(setting, table, options.protocol or setting)

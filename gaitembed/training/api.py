@@ -14,8 +14,8 @@ import torch
 from gaitembed.console import note, track
 from gaitembed.data.sources import Source, open_source
 from gaitembed.data.store import Store
+from gaitembed.datasets import Protocol, protocol_for
 from gaitembed.errors import GaitError
-from gaitembed.evaluation import Protocol, protocol_for
 from gaitembed.files import atomic_write
 from gaitembed.hardware import pick_device
 from gaitembed.models import Fusion, Matcher, NetworkMatcher, build, save

@@ -12,8 +12,8 @@ from filelock import FileLock
 from gaitembed.console import note, track
 from gaitembed.data.sources import open_source
 from gaitembed.data.store import Store, is_store, prepare, require_usable, store_of, write_store
+from gaitembed.datasets import Protocol
 from gaitembed.errors import GaitError
-from gaitembed.evaluation import Protocol
 from gaitembed.simulation import Population, population_clips
 from gaitembed.simulation.population import person_clips
 from gaitembed.training.recipe import Recipe
@@ -38,9 +38,10 @@ def assign_roles(store: Store, protocol: Protocol, validation: ValidationSetting
         if walk.subject in rows:
             rows[walk.subject].append(row)
     aside = validation_people(split.train, validation)
+    listed = f", split by {split.origin}" if split.origin else ""
     note(
-        f"Protocol {protocol.name}: {len(rows) - len(aside):,} people train, {len(aside):,} validate and "
-        f"{len(split.test):,} are left to test."
+        f"Protocol {protocol.name}{listed}: {len(rows) - len(aside):,} people train, {len(aside):,} validate "
+        f"and {len(split.test):,} are left to test. {protocol.caveat}".strip()
     )
     return Roles(
         training={name: np.array(own) for name, own in rows.items() if name not in aside},

@@ -9,6 +9,7 @@ import torch
 from torch import nn
 
 from gaitembed.errors import GaitError
+from gaitembed.evaluation.methods import method_of
 from gaitembed.models import Matcher, NetworkMatcher, build, load
 from gaitembed.models.config import Branch, ModelConfig, People
 from gaitembed.models.registry import find_backbone
@@ -79,7 +80,9 @@ def starting_model(recipe: Recipe, parents: Sequence[Matcher]) -> Matcher:
     stated = {key: getattr(settings.model, key) for key in _UNREAD_BECAUSE}
     config = replace(config, **{key: value for key, value in stated.items() if value is not None})
     torch.manual_seed(settings.train.seed)
-    model = build(replace(config, recipe=recipe.summary()))
+    # `eval` averages models whose starts differ only in their seeds. An imported model has no recipe to tell.
+    methods = [method_of(each.config) if each.config.recipe else each.file_digest for each in parents]
+    model = build(replace(config, recipe=recipe.summary() | ({"parents": methods} if parents else {})))
     if parents and isinstance(model, NetworkMatcher):
         trained = [network for parent in parents for network in parent.get_submodule("networks").children()]
         model.networks = nn.ModuleList(trained)

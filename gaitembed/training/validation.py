@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from gaitembed.data.store import Store
+from gaitembed.datasets import Protocol
 from gaitembed.errors import GaitError
-from gaitembed.evaluation import Protocol, score
-from gaitembed.evaluation.scoring import check_roles
+from gaitembed.evaluation import score
 from gaitembed.models import Fusion, NetworkMatcher
 from gaitembed.walks.table import Clip
 
@@ -22,17 +22,14 @@ _RATIOS = (1, 3 / 2, 2 / 3, 7 / 3, 3 / 7, 4, 1 / 4, 9, 1 / 9)
 class Validation:
     def __init__(self, store: Store, rows: Sequence[np.ndarray], protocol: Protocol) -> None:
         """`rows` holds each validation person's rows of the store."""
-        self.store, self.rows, self.protocol = store, np.concatenate(rows), protocol
+        self.store, self.rows = store, np.concatenate(rows)
         self.walks = [store.table.walks[row] for row in self.rows]
-        if store.table.layout == "simulated" and not protocol.gallery:
-            # No two walks share a view, so everyone's first walk is the gallery for all the others.
-            self.walks, self.protocol = [replace(walk, view="") for walk in self.walks], Protocol("general")
         try:
-            check_roles(self.walks, self.protocol)
+            self.protocol = protocol.for_validation(store.table.with_rows(self.walks))
         except GaitError as error:
             raise GaitError(
-                "the validation people have no gallery and probe walks to match: each needs two walks in "
-                "a view. Add walks, or train without validation: --set validation.share=0."
+                "none of the validation people has two walks to match. Add walks, or train without "
+                "validation: --set validation.share=0."
             ) from error
 
     def rank1(self, model: NetworkMatcher) -> float:

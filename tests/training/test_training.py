@@ -1,5 +1,6 @@
 import json
 import multiprocessing.process
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from torch import nn
 from gaitembed import GaitError, load, register_backbone, register_loss
 from gaitembed.data.store import write_store
 from gaitembed.evaluation import protocol_for
+from gaitembed.evaluation.methods import method_of
 from gaitembed.models import Fusion, build, file
 from gaitembed.models.classical import ClassicalEmbedder
 from gaitembed.models.config import Branch, ModelConfig
@@ -158,6 +160,43 @@ def test_a_fusion_recipe_trains_its_parts_and_joins_them_unchanged(tiny, store_p
     assert [part.config.recipe["train"]["steps"] for part in parts] == [2, 2]
     assert all(map(same_weights, fused.networks, [part.networks[0] for part in parts]))
     assert (fused.config.window, fused.config.trained_on) == (8, parts[0].config.trained_on)
+
+
+def test_a_fusion_of_other_seeds_is_the_same_method_and_one_of_other_parts_or_weights_is_not(store_path):
+    Path("linear.toml").write_text(
+        'extends = "tiny.toml"\nmodel.networks = {gei_cnn = false, gei_linear = {}}'
+    )
+    Path("both.toml").write_text('model.start_from = ["linear.toml", "tiny.toml"]\ntrain.steps = 0')
+    changes = [[], ["train.seed=1"], ["train.learning_rate=0.1"], ["model.weights=[0.9, 0.1]"]]
+    runs = [train("both.toml", store_path, str(n), ["train.steps=1", *own]) for n, own in enumerate(changes)]
+    first, other_seed, *others = (method_of(load(run.model).config) for run in runs)
+    assert first == other_seed and len({first, *others}) == 3
+
+
+def test_fine_tuning_leaves_out_the_people_whom_the_user_marks_as_test(train_tiny, store):
+    held_back = store.table.subjects[:3]
+    marked = (
+        replace(walk, extra={"split": "test" if walk.subject in held_back else "train"})
+        for walk in store.table.walks
+    )
+    start = f"model.start_from={train_tiny('data.protocol=all', 'train.steps=0').model}"
+    run = train("finetune", store.table.with_rows(marked), overrides=[start, "train.steps=1"])
+    assert list(load(run.model).config.trained_on[0].subjects) == store.table.subjects[3:]
+
+
+@pytest.mark.parametrize("network", ["gaitbase.width=2", "in_parts={}"])
+def test_a_model_that_gives_parts_trains_and_is_fine_tuned(train_tiny, store, network):
+    @register_backbone("in_parts", takes="frames")
+    class InParts(nn.Linear):
+        def __init__(self, height):
+            super().__init__(height * 44 // 4, 8)
+
+        def forward(self, frames):
+            return super().forward(frames.amax(1).reshape(len(frames), 4, -1))
+
+    start = train_tiny(SEQUENCES[0], f"model.networks.{network}", "model.window=8", "train.steps=1").model
+    tuned = load(train("finetune", store, overrides=[f"model.start_from={start}", "train.steps=1"]).model)
+    assert not tuned.euclidean and not any(map(torch.equal, load(start).parameters(), tuned.parameters()))
 
 
 def test_stated_weights_are_each_starting_models_share(train_tiny, store_path):
