@@ -1,13 +1,14 @@
 """What `search` and `verify` share: an option, and how results are printed."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 import click
 
 from gaitembed.cli.options import announce
-from gaitembed.wording import printable, walks_of_people
+from gaitembed.wording import counted, printable, walks_of_people
 
 if TYPE_CHECKING:
     from gaitembed.gallery import Gallery, Result
@@ -18,7 +19,7 @@ rate_option = click.option(
     default=0.05,
     show_default=True,
     metavar="R",
-    help="The share of strangers' walks that may be given a name.",
+    help="The share of strangers that may be given a name.",
 )
 
 
@@ -31,19 +32,39 @@ def as_json_line(result: "Result", **more: str) -> str:
     return json.dumps(asdict(result) | more)
 
 
-def as_text(result: "Result") -> str:
-    query = printable(result.query) + (" (frames {} to {})".format(*result.span) if result.span else "")
-    answer = (
-        f"match, {printable(result.identity)}" if result.identity else f"{result.verdict}: {result.reason}"
-    )
-    lines = [query, f"  {answer}"]
-    if result.threshold is not None:
-        lines[1] += (
-            f" (threshold {result.threshold:.3f}, for {100 * result.false_match_rate:g}% false matches)"
-        )
-    width = max(len(printable(match.subject)) for match in result.matches)
-    for rank, match in enumerate(result.matches, 1):
-        lines.append(
-            f"  {rank:>3}  {printable(match.subject):<{width}}  {match.distance:.3f}  {printable(match.path)}"
-        )
+def print_results(results: Sequence["Result"], as_json: bool, **more: str) -> None:
+    """A line of JSON for each walk, or a block of text for each person in a recording."""
+    if as_json:
+        click.echo("\n".join(as_json_line(result, **more) for result in results))
+        return
+    tracks: dict[object, list[Result]] = {}
+    for number, result in enumerate(results):
+        tracks.setdefault((result.query, result.track) if result.track else number, []).append(result)
+    click.echo("\n\n".join(map(_block, tracks.values())))
+
+
+def _block(results: Sequence["Result"]) -> str:
+    from gaitembed.gallery.results import how_often
+
+    first = results[0]
+    if first.identity and first.false_match_chance is not None:
+        grounds = how_often(first.false_match_chance, first.false_match_rate)
+        answer = f"match, {printable(first.identity)}. {grounds}"
+    else:
+        answer = f"{first.verdict}. {first.reason}"
+    lines = [_heading(results), f"  {answer}"]
+    width = max(len(printable(match.subject)) for match in first.matches)
+    for rank, matches in enumerate(zip(*(result.matches for result in results), strict=True), 1):
+        match = min(matches, key=lambda match: match.distance)
+        name, path = printable(match.subject), printable(match.path)
+        lines.append(f"  {rank:>3}  {name:<{width}}  {match.distance:.3f}  {path}".rstrip())
     return "\n".join(lines)
+
+
+def _heading(results: Sequence["Result"]) -> str:
+    first, times = results[0], [time for result in results for time in result.seconds or ()]
+    name = printable(first.query or "a vector")
+    if times:
+        walks = counted(len(results), "walk")
+        return f"{name}, track {first.track}: {walks} from {min(times):.1f} to {max(times):.1f} s"
+    return name + (" (frames {} to {})".format(*first.span) if first.span else "")

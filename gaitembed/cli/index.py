@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from gaitembed.cli.options import announce, device_option, model_option, plugin_option
+from gaitembed.cli.options import announce, device_option, model_option, plugin_option, segmenter_option
 from gaitembed.errors import GaitError
 from gaitembed.wording import counted, walks_of_people
 
@@ -27,6 +27,10 @@ _DEFAULT_GALLERY = Path("people.gallery")
     help="Whom to enrol from a video that may show several people: a track's number, several as in 1,3, "
     "or `all` where every track is the named person.",
 )
+@click.option(
+    "--force", is_flag=True, help="Enrol walks even if they are unlike that person's from the same view."
+)
+@segmenter_option
 @device_option
 @plugin_option
 def command(
@@ -35,6 +39,8 @@ def command(
     model: str | None,
     subject: str | None,
     track: str | None,
+    force: bool,
+    segmenter: str | None,
     device: str | None,
 ) -> None:
     """Enrol people in a gallery.
@@ -43,27 +49,28 @@ def command(
     A gallery that exists keeps its own model, and the same walks twice add nothing.
     """
     from gaitembed.cli.latest_test import latest_test
-    from gaitembed.evaluation import adapt_to_data
-    from gaitembed.gallery import Gallery, is_gallery, open_table
-    from gaitembed.models import load
+    from gaitembed.data.reader import suited_preprocessing
+    from gaitembed.data.sources import open_source
+    from gaitembed.gallery import Gallery, is_gallery
 
     if out and out.resolve() in [Path(source).resolve() for source in sources]:
         raise GaitError(f"{out} is also a SOURCE. A gallery keeps its model, so give a new file with --out.")
     if sources:
-        tables, out = [open_table(source) for source in sources], out or _DEFAULT_GALLERY
+        tables, out = [open_source(source) for source in sources], out or _DEFAULT_GALLERY
     elif subject is not None or track is not None:
         raise GaitError("--subject names the walks of a SOURCE, and --track picks among them. Give a SOURCE.")
     else:
         test = latest_test()
         tables, out, model = [test.enrolled], out or test.gallery, model or str(test.run.model)
 
-    wanted = model if is_gallery(out) else adapt_to_data(load(model, device), tables[0])
-    with Gallery(out, wanted, device) as gallery:
-        for table in tables:
-            announce(gallery.model, table)
-        added, info = gallery.add(tables, subject, track), gallery.info()
+    with Gallery(out, model, device, segmenter) as gallery:
+        used, everything = gallery.model, open_source(tables)
+        if not is_gallery(out):
+            used = used.adapted(suited_preprocessing(everything, used.preprocessing))
+        announce(used, everything)
+        added, info = gallery.add(tables, subject, track, force), gallery.info()
     held = f" ({added.held_already:,} there already)" if added.held_already else ""
     click.echo(f"Added {counted(added.new, 'walk')}{held}.")
     click.echo(f"{out} holds {walks_of_people(info['sequences'], info['subjects'])}.")
     if info["reason"]:
-        click.echo(f"Searches will rank people but name nobody: {info['reason']}.")
+        click.echo(f"Searches will rank people but name nobody. {info['reason']}")

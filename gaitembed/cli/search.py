@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from gaitembed.cli.gallery_output import announce_search, as_json_line, as_text, rate_option
-from gaitembed.cli.options import device_option, json_option, plugin_option, report_option
+from gaitembed.cli.gallery_output import announce_search, as_json_line, print_results, rate_option
+from gaitembed.cli.options import device_option, json_option, plugin_option, report_option, segmenter_option
 from gaitembed.errors import GaitError
 from gaitembed.wording import counted
 
@@ -32,6 +32,13 @@ def _conditions(context: click.Context, parameter: click.Parameter, given: tuple
 @rate_option
 @json_option
 @report_option
+@click.option(
+    "--video",
+    metavar="OUT.mp4",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Also write the query video, with each person outlined and their verdict.",
+)
+@segmenter_option
 @device_option
 @plugin_option
 def command(
@@ -42,33 +49,49 @@ def command(
     false_match_rate: float,
     as_json: bool,
     report: Path | None,
+    video: Path | None,
+    segmenter: str | None,
     device: str | None,
 ) -> None:
-    """Rank the enrolled people for each walk, and give a verdict.
+    """Rank the enrolled people for each walker, and give a verdict.
 
     With no arguments, runs the latest run's probes against one view of its gallery at a time, and prints
     a summary. A match is a lead, not proof.
     """
-    if path is None:
+    if path is None and not video:
         _search_latest_run(k, where, false_match_rate, as_json, report, device)
         return
-    if not queries:
+    if path is None or not queries:
         raise GaitError(
             "give a gallery and a walk to look for, as in `gaitembed search office.gallery walk/`."
         )
 
+    from gaitembed.data.sources import open_source
+    from gaitembed.files import check_output
     from gaitembed.gallery import Gallery
-    from gaitembed.report import write_search_report
+    from gaitembed.report import write_search_report, write_search_video
+    from gaitembed.report.page import PAGE_SIGNATURE
+    from gaitembed.report.video import VIDEO_SIGNATURE
 
-    with Gallery(path, device=device) as gallery:
+    if report:
+        check_output(report, PAGE_SIGNATURE, [path, *queries, video])
+    if video:
+        check_output(video, VIDEO_SIGNATURE, [path, *queries])
+    with Gallery(path, device=device, segmenter=segmenter) as gallery:
         announce_search(gallery, queries[0] if len(queries) == 1 else f"{len(queries)} sources")
         gallery.search_embedded([], k, where, false_match_rate)  # a mistake does not wait for the reading
-        embedded = gallery.embed(queries, keep_energy=report is not None)
+        table, seen = open_source(queries), []
+        if video and not table.recordings:
+            raise GaitError("the queries hold no video or photographs to draw on. Leave out --video.")
+        embedded = gallery.embed(
+            table, report is not None, (lambda *pair: seen.append(pair)) if video else None
+        )
         results = gallery.search_embedded(embedded, k, where, false_match_rate)
-        for result in results:
-            click.echo(as_json_line(result) if as_json else as_text(result))
+        print_results(results, as_json)
         if report:
             write_search_report(report, gallery, embedded, results)
+        if video:
+            write_search_video(video, seen, results)
 
 
 def _search_latest_run(

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from gaitembed.cli.gallery_output import announce_search, as_json_line, as_text, rate_option
-from gaitembed.cli.options import device_option, json_option, plugin_option
+from gaitembed.cli.gallery_output import announce_search, print_results, rate_option
+from gaitembed.cli.options import device_option, json_option, plugin_option, segmenter_option
 
 
 @click.command("verify")
@@ -14,10 +14,17 @@ from gaitembed.cli.options import device_option, json_option, plugin_option
 @click.argument("query", type=click.Path())
 @rate_option
 @json_option
+@segmenter_option
 @device_option
 @plugin_option
 def command(
-    path: Path, subject: str, query: str, false_match_rate: float, as_json: bool, device: str | None
+    path: Path,
+    subject: str,
+    query: str,
+    false_match_rate: float,
+    as_json: bool,
+    segmenter: str | None,
+    device: str | None,
 ) -> None:
     """Check a walk against the person it is claimed to be.
 
@@ -25,7 +32,6 @@ def command(
     """
     from gaitembed.gallery import Gallery
 
-    with Gallery(path, device=device) as gallery:
+    with Gallery(path, device=device, segmenter=segmenter) as gallery:
         announce_search(gallery, query)
-        for result in gallery.verify(subject, query, false_match_rate):
-            click.echo(as_json_line(result, subject=subject) if as_json else as_text(result))
+        print_results(gallery.verify(subject, query, false_match_rate), as_json, subject=subject)

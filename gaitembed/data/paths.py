@@ -9,10 +9,10 @@ from pathlib import Path
 from gaitembed.console import note
 from gaitembed.data import folders
 from gaitembed.data.archives import unpacking_advice
-from gaitembed.data.galleries import gallery_table, is_gallery
 from gaitembed.data.manifest import MANIFEST, read_manifest
 from gaitembed.data.store import Store, is_store
 from gaitembed.data.vectors import holds_vectors, read_vectors
+from gaitembed.database import gallery_table, is_gallery
 from gaitembed.datasets import list_walks, recognise
 from gaitembed.errors import GaitError
 from gaitembed.listing import DOCUMENTS, PICKLES, VIDEOS, contents, frames_among, is_a, refuse_loop

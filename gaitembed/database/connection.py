@@ -1,82 +1,58 @@
-"""The gallery's SQLite file: its format, and transactions that survive a kill or a second process."""
+"""Opening a gallery's SQLite file, and transactions that survive a kill or a second process."""
 
+import os
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from itertools import count
-from os import PathLike
-from pathlib import Path
+from pathlib import Path, PurePath
+from urllib.parse import quote
 
 from gaitembed.console import note
+from gaitembed.database.contents import Contents
+from gaitembed.database.schema import APPLICATION_ID, FORMAT_VERSION, bring_up_to_date
 from gaitembed.errors import GaitError
-
-FORMAT_VERSION = 1
-_APPLICATION_ID = b"GAIT"
-
-# Every later release must open this. Vectors and images have tables of their own, so that
-# reading labels never pages them in.
-_SCHEMA = (
-    """CREATE TABLE model (
-        name TEXT NOT NULL,
-        digest BLOB NOT NULL,           -- SHA-256 of the content
-        content BLOB NOT NULL,          -- a model file that names nobody
-        pushed_apart REAL               -- as in that file
-    )""",
-    """CREATE TABLE people (
-        id INTEGER PRIMARY KEY,
-        subject TEXT NOT NULL UNIQUE,
-        trained_on INTEGER NOT NULL     -- 1 if the model was, or may have been, trained on them
-    )""",
-    """CREATE TABLE walks (
-        id INTEGER PRIMARY KEY AUTOINCREMENT,
-        person INTEGER NOT NULL REFERENCES people ON DELETE CASCADE,
-        digest BLOB NOT NULL UNIQUE,    -- SHA-256 of the energy image
-        partial INTEGER NOT NULL,       -- 1 if the vector lacks its sequence network's part
-        layout TEXT NOT NULL,
-        path TEXT NOT NULL,
-        view TEXT NOT NULL,
-        sequence TEXT NOT NULL,
-        first_frame INTEGER,
-        last_frame INTEGER,
-        extra TEXT NOT NULL             -- a JSON object of text
-    )""",
-    "CREATE INDEX walks_by_person ON walks (person)",
-    """CREATE TABLE vectors (
-        walk INTEGER PRIMARY KEY REFERENCES walks ON DELETE CASCADE,
-        content BLOB NOT NULL           -- little-endian float32
-    )""",
-    """CREATE TABLE energies (
-        walk INTEGER PRIMARY KEY REFERENCES walks ON DELETE CASCADE,
-        height INTEGER NOT NULL,
-        content BLOB NOT NULL           -- uint8, row by row
-    )""",
-    "CREATE TABLE cache (name TEXT PRIMARY KEY, content BLOB NOT NULL)",
-    "CREATE TABLE unfinished_erasures (token TEXT PRIMARY KEY)",
-    f"PRAGMA application_id = {int.from_bytes(_APPLICATION_ID)}",
-    f"PRAGMA user_version = {FORMAT_VERSION}",
-)
 
 # The default rollback journal is kept on purpose: a write-ahead log would outlive an erasure.
 _SETTINGS = ("page_size = 16384", "foreign_keys = ON", "secure_delete = ON", "trusted_schema = OFF")
 
 
-def is_gallery(path: str | PathLike[str]) -> bool:
-    """Whatever the file is called."""
+class Unwritable(GaitError):
+    """The disk is full, or the file is protected. The gallery is as it was."""
+
+
+def is_gallery(path: str | os.PathLike[str]) -> bool:
+    """Whatever the file is called.
+
+    SQLite looks, because closing the file in any other way would drop this process's locks on it.
+    """
     if not Path(path).is_file():
         return False
-    with Path(path).open("rb") as file:
-        header = file.read(72)
-    return header.startswith(b"SQLite format 3\0") and header[68:] == _APPLICATION_ID
+    try:
+        with closing(sqlite3.connect(f"{uri_of(Path(path).absolute())}?immutable=1", uri=True)) as connection:
+            return connection.execute("PRAGMA application_id").fetchone()[0] == APPLICATION_ID
+    except sqlite3.DatabaseError as error:
+        return error.sqlite_errorcode == sqlite3.SQLITE_CORRUPT  # opening it will say so
+
+
+def uri_of(path: PurePath) -> str:
+    """Of an absolute path. `as_uri` would make a Windows share's server the host, which SQLite refuses."""
+    text = quote(os.fsencode(path.as_posix()), safe="/:")
+    return f"file://{text}" if text.startswith("/") else f"file:///{text}"
 
 
 class Database:
-    """Nothing is created before `writing(create=True)`. Threads take turns."""
+    """Nothing is created before `writing(create=True)`. Threads take turns.
+
+    Reading leaves an older file as it is, and the first write migrates it.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._location = path.resolve()
+        self._location = path.absolute()
         self._connection: sqlite3.Connection | None = None
+        self._seen: tuple[int, ...] = ()
         self._turn = threading.RLock()
 
     def close(self) -> None:
@@ -90,28 +66,28 @@ class Database:
         if not self._location.exists():
             return False
         with self._transaction("BEGIN") as connection:
-            return self._has_schema(connection)
+            return self._version(connection) > 0
 
     @contextmanager
-    def reading(self) -> Iterator[sqlite3.Connection]:
+    def reading(self) -> Iterator[Contents]:
         with self._transaction("BEGIN") as connection:
-            if not self._has_schema(connection):
+            if not (version := self._version(connection)):
                 raise self._missing()
-            yield connection
+            yield Contents(connection, version)
 
     @contextmanager
-    def writing(self, create: bool = False) -> Iterator[sqlite3.Connection]:
+    def writing(self, create: bool = False) -> Iterator[Contents]:
         if create and not self._location.exists():
             self._location.parent.mkdir(parents=True, exist_ok=True)
             self._location.touch(0o600)
         with self._transaction("BEGIN EXCLUSIVE") as connection:
-            if not self._has_schema(connection):
+            if not (version := self._version(connection)):
                 if not create:
                     raise self._missing()
                 self._location.chmod(0o600)
-                for statement in _SCHEMA:
-                    connection.execute(statement)
-            yield connection
+            if version < FORMAT_VERSION:
+                bring_up_to_date(connection, version)
+            yield Contents(connection, FORMAT_VERSION)
 
     def rewrite(self) -> None:
         """Copy the live rows into fresh pages.
@@ -137,6 +113,8 @@ class Database:
     def _connected(self) -> Iterator[sqlite3.Connection]:
         with self._turn:
             try:
+                if not (self._connection and self._connection.in_transaction):
+                    self._follow_file()
                 self._connection = self._connection or self._connect()
                 yield self._connection
             except sqlite3.ProgrammingError:  # the caller's fault, not the file's
@@ -146,12 +124,21 @@ class Database:
             except UnicodeEncodeError as error:
                 raise GaitError(f"{error.object!r} is not valid UTF-8 text. Rename it.") from error
 
+    def _follow_file(self) -> None:
+        """A connection would go on reading a file that has been replaced, or its own copy of the pages."""
+        try:
+            now = self._location.stat()
+        except (FileNotFoundError, NotADirectoryError):
+            self.close()
+            raise self._missing() from None
+        if self._seen != (seen := (now.st_dev, now.st_ino, now.st_size, now.st_mtime_ns, now.st_ctime_ns)):
+            self.close()
+            self._seen = seen
+
     def _connect(self) -> sqlite3.Connection:
-        if not self._location.exists():
-            raise self._missing()
         if not self._location.is_file():
             raise self._foreign()
-        uri = f"{self._location.as_uri()}?mode=rw"
+        uri = f"{uri_of(self._location)}?mode=rw"
         connection = sqlite3.connect(uri, uri=True, timeout=1, isolation_level=None, check_same_thread=False)
         self._in_turn(connection, *(f"PRAGMA {setting}" for setting in _SETTINGS))
         return connection
@@ -170,17 +157,18 @@ class Database:
                 if attempt == 1:
                     note(f"Waiting for another process to finish with {self.path}.")
 
-    def _has_schema(self, connection: sqlite3.Connection) -> bool:
+    def _version(self, connection: sqlite3.Connection) -> int:
+        """Of the file's format. 0 for an empty file."""
         kinds = {kind for (kind,) in connection.execute("SELECT type FROM sqlite_master")}
         if not kinds and not self._location.stat().st_size:
-            return False
-        if connection.execute("PRAGMA application_id").fetchone()[0] != int.from_bytes(_APPLICATION_ID):
+            return 0
+        if connection.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
             raise self._foreign()
-        if connection.execute("PRAGMA user_version").fetchone()[0] > FORMAT_VERSION:
+        if (version := connection.execute("PRAGMA user_version").fetchone()[0]) > FORMAT_VERSION:
             raise GaitError(f"{self.path} was written by a newer gaitembed. Upgrade to open it.")
-        if kinds != {"table", "index"}:  # a view or a trigger is a program
+        if version < 1 or kinds != {"table", "index"}:  # a view or a trigger is a program
             raise self._foreign()
-        return True
+        return version
 
     def _missing(self) -> GaitError:
         return GaitError(
@@ -191,6 +179,7 @@ class Database:
         return GaitError(f"{self.path} is not a gallery. Give a file that `gaitembed index --out` wrote.")
 
     def _explain(self, error: sqlite3.DatabaseError) -> GaitError:
+        kind: type[GaitError] = Unwritable
         match getattr(error, "sqlite_errorcode", 0) & 0xFF:
             case sqlite3.SQLITE_NOTADB:
                 return self._foreign()
@@ -199,5 +188,6 @@ class Database:
             case sqlite3.SQLITE_READONLY | sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_PERM:
                 remedy = "Check that you may read and write it and its folder"
             case _:
+                kind = GaitError
                 remedy = "It is damaged or cut short: restore a copy, or index the sources into a new one"
-        return GaitError(f"cannot use {self.path} ({error}). {remedy}.")
+        return kind(f"cannot use {self.path} ({error}). {remedy}.")

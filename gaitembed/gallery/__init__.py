@@ -1,7 +1,7 @@
 """Enrolled people, and the search among them. Importing this loads neither torch nor faiss."""
 
-from gaitembed.data.galleries import open_table
-from gaitembed.database.connection import is_gallery
+from gaitembed.data.sources import open_source as open_table
+from gaitembed.database import is_gallery
 from gaitembed.gallery.api import Gallery
 from gaitembed.gallery.results import Added, Match, Query, Result
 

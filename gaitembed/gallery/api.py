@@ -1,53 +1,70 @@
 """`Gallery`: enrol, search, verify and erase. What needs no model imports no torch."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
-from functools import cached_property
+import threading
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from gaitembed.data.galleries import require_everyones_files
-from gaitembed.database.connection import FORMAT_VERSION, Database, is_gallery
-from gaitembed.database.rows import Store
+from gaitembed.console import note
+from gaitembed.data.reader import Source, Watch, read_walks, suited_preprocessing
+from gaitembed.data.sources import open_source
+from gaitembed.database.connection import Database, is_gallery
+from gaitembed.database.contents import Contents, Where
 from gaitembed.errors import GaitError
-from gaitembed.gallery import cache
+from gaitembed.gallery.cache import index_kind
 from gaitembed.gallery.erasure import erase
-from gaitembed.gallery.index import faiss_has_gpu
-from gaitembed.gallery.inputs import Item, embed, open_inputs
-from gaitembed.gallery.picking import with_pick
-from gaitembed.gallery.results import Added, Query, Result
-from gaitembed.gallery.searcher import Searcher, judge_claim
-from gaitembed.gallery.threshold import FALSE_MATCH_RATE, check_rate, why_no_threshold
+from gaitembed.gallery.results import FALSE_MATCH_RATE, LOWEST_RATE, Added, Query, Result
+from gaitembed.video import SEGMENTERS
+from gaitembed.walks.table import Clip, Embedding, Table, Walk
 
 if TYPE_CHECKING:
     import torch
 
     from gaitembed.gallery.held_model import HeldModel
-    from gaitembed.models import Model
+    from gaitembed.gallery.searcher import Searcher
+    from gaitembed.models import Embedder, Matcher
 
 
 class Gallery:
     """Enrolled people and the model that embedded them, in one file, which the first `add` creates.
 
-    `model` is a model or what `gaitembed.load` takes. An existing gallery accepts only its own.
+    It follows the file when another process changes or replaces it. Several threads may share one gallery.
+
+    Args:
+        path: The file.
+        model: A model, or what `gaitembed.load` takes. An existing gallery accepts only its own.
+        device: "cpu", "cuda" or "cuda:N". The default is CUDA when present.
+        segmenter: "neural" or "background": how people are found in video. The default is the gallery's own.
+
+    Raises:
+        GaitError: From every method, if the file is missing, damaged or no gallery.
+
+    Example:
+        >>> with gaitembed.Gallery("office.gallery") as gallery:
+        ...     gallery.add("door.mp4", subject="alice")
+        ...     names = [result.identity for result in gallery.search("hall.mp4")]
     """
 
     def __init__(
         self,
         path: str | os.PathLike[str],
-        model: "Model | str | os.PathLike[str] | None" = None,
+        model: "Matcher | str | os.PathLike[str] | None" = None,
         device: "str | torch.device | None" = None,
+        segmenter: str | None = None,
     ) -> None:
+        if segmenter not in (None, *SEGMENTERS):
+            raise GaitError(f"there is no segmenter {segmenter!r}. Use {' or '.join(SEGMENTERS)}.")
         self.path = Path(path).expanduser()
         self._database = Database(self.path)
-        self._wanted, self._device = model, device
+        self._wanted, self._device, self._segmenter = model, device, segmenter
+        self._last_held: HeldModel | None = None
         self._last_searcher: Searcher | None = None
+        self._opening = threading.Lock()
         if model is not None:
-            self._held  # noqa: B018 - a wrong model is refused at once
+            self._held()  # a wrong model is refused at once
 
     def __enter__(self) -> Self:
         return self
@@ -55,139 +72,206 @@ class Gallery:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def __fspath__(self) -> str:
+        return str(self.path)
+
     def close(self) -> None:
+        """Frees the file and the index. The next call opens them again."""
         self._last_searcher = None
         self._database.close()
 
     @property
-    def model(self) -> "Model":
-        return self._held.model
+    def model(self) -> "Embedder":
+        return self._held().model
 
     @property
     def subjects(self) -> list[str]:
-        with self._reading() as store:
-            return store.subjects()
+        with self._database.reading() as contents:
+            return contents.subjects()
 
     def counts(self) -> tuple[int, int]:
-        """Walks and people. Quicker than `info`, which reads every walk's labels."""
-        with self._reading() as store:
-            return store.size(), store.population()
+        """Walks and people. Quicker than `info`, which opens the model and reads every walk's labels."""
+        with self._database.reading() as contents:
+            return contents.size(), contents.population()
 
     def info(self) -> dict[str, Any]:
-        with self._reading() as store:
-            threshold = cache.calibration(store).threshold(FALSE_MATCH_RATE) if store.size() else None
+        """What `gaitembed info` prints."""
+        with self._database.reading() as contents:
+            searcher = self._searcher(contents, {}) if contents.size() else None
             return {
                 "path": str(self.path),
-                "format_version": FORMAT_VERSION,
-                "subjects": store.population(),
-                "sequences": store.size(),
-                "views": store.views(),
-                "keys": store.keys(),
-                "model": store.model_name(),
-                "partial": store.is_partial(),
-                "index": cache.index_kind(store.size()),
+                "format_version": contents.version,
+                "subjects": contents.population(),
+                "sequences": contents.size(),
+                "views": contents.views(),
+                "keys": contents.keys(),
+                "model": contents.model_name(),
+                "segmenter": contents.segmenter(),
+                "partial": contents.is_gei_only(),
+                "index": index_kind(contents.size()),
                 "false_match_rate": FALSE_MATCH_RATE,
-                "threshold": threshold,
-                "reason": why_no_threshold(store, FALSE_MATCH_RATE) if threshold is None else None,
+                "threshold": searcher.rule.usual_threshold() if searcher and searcher.rule else None,
+                "reason": searcher.why_uncalibrated if searcher else "The gallery is empty.",
+                "pending_erasure": bool(contents.unfinished_erasures()),
             }
 
-    def energy(self, walk_id: int) -> np.ndarray:
-        """The energy image of a match's walk: (height, width) uint8."""
-        with self._reading() as store:
-            return store.energy(walk_id)
+    def energy(self, walk_id: int) -> np.ndarray | None:
+        """The GEI of a match's walk: (height, width) uint8. None if it was enrolled as a vector."""
+        with self._database.reading() as contents:
+            return contents.gei(walk_id)
+
+    def enrolled(self, where: Where | None = None) -> tuple[list[Walk], np.ndarray]:
+        """The walks that `search` would look among, and their vectors as (walks, dimensions)."""
+        with self._database.reading() as contents:
+            ids = self._searcher(contents, dict(where or {})).ranker.index.rows.ids
+            return [walk for _, walk in sorted(contents.walks(ids.tolist()).items())], contents.vectors(ids)
 
     def add(
-        self, sources: Item | Iterable[Item], subject: str | None = None, track: int | str | None = None
+        self, sources: Source, subject: str | None = None, track: int | str | None = None, force: bool = False
     ) -> Added:
-        """Enrols the walks that it does not hold yet, under their own names or all under `subject`.
+        """Enrols the walks that the gallery does not hold yet. Doubts about who is who go to stderr.
 
-        `track` picks the walker in a recording that may show several people: 2, "1,3" or "all".
+        Args:
+            sources: Whatever `gaitembed.open` takes.
+            subject: One name for all the walks, in place of their own.
+            track: The walker in a recording that may show several people: 2, "1,3" or "all".
+            force: Enrol walks even if they are unlike that person's earlier walks from the same view.
+
+        Returns:
+            How many walks were new, and how many were there already.
+
+        Raises:
+            GaitError: A walk has no name or two, a pick is needed, or a walk is unlike its person.
         """
-        from gaitembed.gallery.enrolment import Enrolment
+        from gaitembed.gallery.enrolment import Enrolment, require_everyones_files
+        from gaitembed.gallery.held_model import HeldModel
 
-        inputs = open_inputs(sources)
-        for given in inputs:
-            if is_gallery(given.table.root):
-                require_everyones_files(given.table)
-        if track is not None:
-            tables = with_pick([given.table for given in inputs], str(track))
-            inputs = [replace(given, table=table) for given, table in zip(inputs, tables, strict=True)]
-        inputs = [given.named(subject, picked=track is not None) for given in inputs]
-        return Enrolment(self._database, self._held).run(inputs)
+        for source in sources if isinstance(sources, list | tuple) else [sources]:
+            if isinstance(
+                root := source.root if isinstance(source, Table) else source, str | os.PathLike
+            ) and is_gallery(root):
+                require_everyones_files(open_source(source))
+        table, held = open_source(sources, subject, track), self._held()
+        if not self._database.exists():  # a model that learns nothing takes the walks as they are prepared
+            adapted = held.original.adapted(suited_preprocessing(table, held.model.preprocessing))
+            if adapted is not held.original:
+                held = HeldModel.open(self.path, None, adapted, self._device)
+        return Enrolment(self._database, held, self._segmenter, force).run(table)
 
     def remove(self, *subjects: str) -> int:
-        """Erases these people, or nobody if one is not enrolled. Returns how many walks they had."""
+        """Erases these people, and finishes any earlier erasure. Returns how many walks they had.
+
+        Raises:
+            GaitError: A name is not enrolled, and nobody was removed. Or the disk is full.
+        """
         self._last_searcher = None
         return erase(self._database, subjects)
 
     def search(
         self,
-        queries: Item | Iterable[Item],
+        queries: Source,
         k: int = 5,
-        where: Mapping[str, str] | None = None,
+        where: Where | None = None,
         false_match_rate: float = FALSE_MATCH_RATE,
     ) -> list[Result]:
-        """One result for each walk found in `queries`, in order, with its k nearest people."""
+        """Ranks the enrolled people for each walk, and gives a verdict for each person in a recording.
+
+        Args:
+            queries: Whatever `gaitembed.open` takes.
+            k: How many people to list.
+            where: Keeps the enrolled walks with these labels, as in {"view": "090", "site": ["a", "b"]}.
+            false_match_rate: The share of strangers that may be given a name.
+
+        Returns:
+            One result for each walk found in `queries`, in order.
+
+        Raises:
+            GaitError: The queries hold no usable walk, or no enrolled walk has those labels.
+        """
         self.search_embedded([], k, where, false_match_rate)  # a mistake does not wait for the reading
         return self.search_embedded(self.embed(queries), k, where, false_match_rate)
 
     def verify(
-        self, subject: str, queries: Item | Iterable[Item], false_match_rate: float = FALSE_MATCH_RATE
+        self, subject: str, queries: Source, false_match_rate: float = FALSE_MATCH_RATE
     ) -> list[Result]:
-        """A match only where `search` would name this person. `matches` holds them alone."""
-        check_rate(false_match_rate)
-        with self._reading() as store:
-            store.require([subject])
+        """As `search`, with a match only where that would name this person. `matches` holds them alone."""
+        _check_rate(false_match_rate)
+        with self._database.reading() as contents:
+            contents.spellings(subject)
         embedded = self.embed(queries)
-        with self._reading() as store:
-            results = self._searcher(store, {}).search(embedded, 1, false_match_rate)
-            claims = Searcher(store, {"subject": subject}).search(embedded, 1, false_match_rate)
-        return list(map(judge_claim, results, claims))
+        with self._database.reading() as contents:
+            return self._searcher(contents, {}, embedded).verify(subject, embedded, false_match_rate)
 
-    def embed(self, queries: Item | Iterable[Item], keep_energy: bool = False) -> list[Query]:
-        """For searching with the same walks more than once. A report needs their energy images kept."""
-        with self._reading() as store:
-            self._held.confirm(self.path, store)
-        clips = (clip for given in open_inputs(queries) for clip in given.clips(self.model))
-        return [
-            Query(clip.walk, vector, partial, clip.energy if keep_energy else None)
-            for clip, vector, partial in embed(self.model, clips)
-        ]
+    def embed(self, queries: Source, keep_energy: bool = False, watch: Watch | None = None) -> list[Query]:
+        """The first half of `search`, for searching with the same walks more than once.
+
+        Args:
+            queries: Whatever `gaitembed.open` takes.
+            keep_energy: Keep each walk's GEI, which a report shows.
+            watch: Called with each recording and all that was found in it.
+        """
+        with self._database.reading() as contents:
+            held, own = self._held_for(contents), contents.segmenter()
+        model, table, geis = held.model, open_source(queries), []
+        segmenter = self._segmenter or table.segmenter or own
+        if own and segmenter != own and (table.recordings or table.segmenter):
+            note(f"{self.path} uses the {own} segmenter. With the {segmenter} one, fewer people are named.")
+
+        def noting_gei(walk: Clip | Embedding) -> Clip | Embedding:
+            geis.append(walk.energy if keep_energy and isinstance(walk, Clip) else None)
+            return walk
+
+        read = read_walks(
+            table, model.preprocessing, model.needs_frames, held.identity, segmenter=segmenter, watch=watch
+        )
+        described = model.describe_clips(map(noting_gei, read))
+        columns = zip(described.walks, described.vectors, geis, described.partial, strict=True)
+        return [Query(*each, held.identity) for each in columns]
 
     def search_embedded(
         self,
         queries: Sequence[Query],
         k: int = 5,
-        where: Mapping[str, str] | None = None,
+        where: Where | None = None,
         false_match_rate: float = FALSE_MATCH_RATE,
     ) -> list[Result]:
-        """As `search`, for what this gallery's `embed` returned."""
+        """The second half of `search`, for what this gallery's `embed` returned."""
         if k < 1:
             raise GaitError(f"k is how many people to list: 1 or more, not {k}.")
         if not isinstance(where, Mapping | None):
             raise GaitError(f"where is a dict, such as {{'site': 'north'}}, not {where!r}.")
-        check_rate(false_match_rate)
-        with self._reading() as store:
-            return self._searcher(store, dict(where or {})).search(queries, k, false_match_rate)
+        _check_rate(false_match_rate)
+        with self._database.reading() as contents:
+            return self._searcher(contents, dict(where or {}), queries).search(queries, k, false_match_rate)
 
-    @cached_property
     def _held(self) -> "HeldModel":
+        if not self._database.exists():
+            return self._held_for(None)
+        with self._database.reading() as contents:
+            return self._held_for(contents)
+
+    def _held_for(self, contents: Contents | None) -> "HeldModel":
         from gaitembed.gallery.held_model import HeldModel
 
-        stored = None
-        if self._database.exists():
-            with self._reading() as store:
-                stored = store.model()
-        return HeldModel.open(self.path, stored, self._wanted, self._device)
+        with self._opening:
+            held = self._last_held
+            if held is None or (contents and contents.model_digest() != held.digest):
+                held = self._last_held = HeldModel.open(self.path, contents, self._wanted, self._device)
+            return held
 
-    def _searcher(self, store: Store, where: Mapping[str, str]) -> Searcher:
-        last = self._last_searcher
-        if last is None or (last.where, last.revision) != (where, store.revision()):
-            on_gpu = faiss_has_gpu() and self.model.device.type == "cuda"
-            last = self._last_searcher = Searcher(store, where, on_gpu)
+    def _searcher(self, contents: Contents, where: Where, queries: Sequence[Query] = ()) -> "Searcher":
+        from gaitembed.gallery.searcher import Searcher
+
+        held, last = self._held_for(contents), self._last_searcher
+        if any(query.model not in ("", held.identity) for query in queries):
+            raise GaitError(f"another model than that of {self.path} embedded these walks. Embed them again.")
+        if last is None or (last.where, last.revision) != (where, contents.revision()):
+            last = self._last_searcher = Searcher(contents, held, where)
         return last
 
-    @contextmanager
-    def _reading(self) -> Iterator[Store]:
-        with self._database.reading() as connection:
-            yield Store(connection)
+
+def _check_rate(rate: float) -> None:
+    if not LOWEST_RATE <= rate <= 0.5:
+        raise GaitError(
+            f"the false-match rate is a share from {LOWEST_RATE:g} to 0.5 (0.05 is 5%), not {rate:g}."
+        )

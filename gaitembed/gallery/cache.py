@@ -1,16 +1,10 @@
-"""The index's codes and the calibration: slow to compute, so every write leaves them ready in the file."""
+"""The codes of a large gallery's index: slow to compute, so writes leave them ready in the file."""
 
-from typing import TypeVar
-
-from gaitembed.database.rows import Rows, Store
+from gaitembed.database.contents import Contents, Rows
 from gaitembed.gallery import index
 from gaitembed.gallery.index import ApproximateIndex, Codes, ExactIndex, Index
-from gaitembed.gallery.threshold import Calibration
 
-Cached = TypeVar("Cached", Codes, Calibration)
-
-# Give one a new name when its meaning changes: older files then have it computed afresh.
-_NAMES = {Codes: "codes-1", Calibration: "calibration-1"}
+_NAME = "codes-1"  # give it a new name when its meaning changes: older files then have it computed afresh
 _GROWTH_BEFORE_RETRAINING = 2
 
 
@@ -18,33 +12,26 @@ def index_kind(walks: int) -> str:
     return "exact" if walks <= index.LARGEST_EXACT else "approximate"
 
 
-def refresh(store: Store) -> None:
-    """Call in the transaction that changed the walks, so that the cache is never out of date."""
-    size, codes = store.size(), _read(store, Codes)
-    store.clear_cache()
+def refresh(contents: Contents) -> None:
+    """Call it in a transaction that has changed the walks."""
+    size = contents.size()
     if index_kind(size) == "approximate":
+        codes = _read(contents)
         if codes is None or size > _GROWTH_BEFORE_RETRAINING * codes.size_at_training[0]:
-            codes = Codes.train(store)
-        store.cache(_NAMES[Codes], vars(codes.with_new_walks(store)))
-    if size:
-        store.cache(_NAMES[Calibration], vars(calibration(store)))
+            codes = Codes.train(contents)
+        contents.cache(_NAME, vars(codes.with_new_walks(contents)))
 
 
-def open_index(store: Store, rows: Rows | None = None, on_gpu: bool = False) -> Index:
+def open_index(contents: Contents, rows: Rows | None = None, gpu: int | None = None) -> Index:
     """Over the given rows, or all."""
-    if on_gpu or index_kind(len(rows.ids) if rows else store.size()) == "exact":
-        return ExactIndex(store, rows or store.rows(), on_gpu)
-    codes = _read(store, Codes) or Codes.train(store).with_new_walks(store)
-    return ApproximateIndex(store, codes.only(rows) if rows else codes)
+    if index_kind(len(rows.ids) if rows else contents.size()) == "exact":
+        return ExactIndex(contents, rows or contents.rows(), gpu)
+    codes = (_read(contents) or Codes.train(contents)).with_new_walks(contents)
+    return ApproximateIndex(contents, codes.only(rows) if rows else codes, gpu)
 
 
-def calibration(store: Store) -> Calibration:
-    """Of the whole gallery."""
-    return _read(store, Calibration) or Calibration.measure(
-        open_index(store), store.trained_people(), store.pushed_apart()
-    )
-
-
-def _read(store: Store, kind: type[Cached]) -> Cached | None:
-    arrays = store.cached(_NAMES[kind])
-    return kind(**arrays) if arrays else None
+def _read(contents: Contents) -> Codes | None:
+    arrays = contents.cached(_NAME)
+    if arrays and contents.version == 1:
+        arrays["templates"] = contents.rows().templates
+    return Codes(**arrays) if arrays else None

@@ -1,87 +1,210 @@
-"""From inputs to stored walks. Reading and embedding hold no lock, so others wait only for the write."""
+"""From a table to stored walks. Reading and embedding hold no lock, so others wait only for the write."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from itertools import chain, islice
+from dataclasses import dataclass, field, replace
+from itertools import groupby, islice
 from pathlib import Path
 
+from gaitembed.console import note
+from gaitembed.data.picking import track_lines
+from gaitembed.data.reader import read_walks
 from gaitembed.database.connection import Database
-from gaitembed.database.rows import Entry, Store, check_one_name, digest
-from gaitembed.gallery import cache
-from gaitembed.gallery.erasure import finish_erasing
-from gaitembed.gallery.held_model import HeldModel
-from gaitembed.gallery.inputs import Input, embed
-from gaitembed.gallery.picking import pick_needed
+from gaitembed.database.contents import Contents, NewWalk, check_one_name
+from gaitembed.database.names import folded, tidy
+from gaitembed.errors import GaitError
+from gaitembed.gallery import cache, doubts
+from gaitembed.gallery.erasure import finish_earlier_erasure
+from gaitembed.gallery.held_model import HeldModel, other_model
 from gaitembed.gallery.results import Added
-from gaitembed.walks.table import Clip, Walk
+from gaitembed.gallery.searcher import IMPOSTORS, Searcher
+from gaitembed.walks.table import Clip, Embedding, Table, Walk
+from gaitembed.wording import counted
 
 # Up to this many are added all together or not at all. A longer job that is stopped keeps whole batches.
 _WALKS_PER_TRANSACTION = 10_000
+_WALKS_AT_ONCE = 64
+_WARNINGS_SHOWN = 10
 
 
+@dataclass
 class Enrolment:
-    def __init__(self, database: Database, held: HeldModel) -> None:
-        self._database, self._held = database, held
-        self._read = self._added = 0
-        self._moved: list[Clip] = []
-        self._unpicked: list[Walk] = []
+    """One call of `Gallery.add`."""
 
-    def run(self, inputs: Sequence[Input]) -> Added:
-        entries = chain.from_iterable(map(self._new_entries, inputs))
-        while (batch := list(islice(entries, _WALKS_PER_TRANSACTION))) or self._moved:
-            _check_one_name_each(batch)
-            self._write(batch)
-            finish_erasing(self._database)
+    database: Database
+    held: HeldModel
+    segmenter: str | None
+    """The one that the user named."""
+    force: bool
+    _read: int = 0
+    _added: int = 0
+    _last_id: int = 0
+    """Before this call."""
+    _enrolled: set[str] = field(default_factory=set)
+    _moved: dict[str, Walk] = field(default_factory=dict)
+    _unpicked: list[Walk] = field(default_factory=list)
+    _warnings: list[str] = field(default_factory=list)
+
+    def run(self, table: Table) -> Added:
+        segmenter = self._begin(table)
+        new_walks, last = self._new_walks(table, segmenter), False
+        while not last:
+            batch = list(islice(new_walks, _WALKS_PER_TRANSACTION))
+            last = len(batch) < _WALKS_PER_TRANSACTION
+            if batch or self._moved or self._added:
+                _check_one_name_each(batch)
+                self._write(batch, last)
+        if self._added:
+            finish_earlier_erasure(self.database)
+        for warning in self._warnings[:_WARNINGS_SHOWN]:
+            note(f"Warning: {warning}")
+        if more := self._warnings[_WARNINGS_SHOWN:]:
+            note(f"There are {counted(len(more), 'more warning')} like these.")
         if self._unpicked:
-            raise pick_needed(self._unpicked, self._added)
+            raise _pick_needed(self._unpicked, self._added)
         return Added(new=self._added, held_already=self._read - self._added)
 
-    def _new_entries(self, given: Input) -> Iterator[Entry]:
-        model, trained_on = self._held.model, self._held.trained_on(given.table)
-        clips = filter(self._is_new, filter(self._is_named, given.clips(model)))
-        for clip, vector, partial in embed(model, clips):
-            walk = clip.walk
-            yield Entry(walk, given.table.layout, clip.energy, vector, partial, trained_on[walk.subject])
+    def _begin(self, table: Table) -> str | None:
+        """Refuses what it can before anything is read. Returns the segmenter to read with."""
+        _check_everyone_is_named(table)
+        segmenter = self.segmenter
+        if self.database.exists():
+            with self.database.reading() as contents:
+                self._last_id, self._enrolled = contents.last_id(), set(map(tidy, contents.subjects()))
+                segmenter = segmenter or contents.segmenter()
+                if table.recordings or table.segmenter:
+                    self._check_segmenter(contents, segmenter)
+        _check_spellings(set(map(tidy, table.subjects)), self._enrolled)
+        return segmenter
 
-    def _is_named(self, clip: Clip) -> bool:
-        """The reader takes the name off the walks of a recording that shows several people."""
-        if not clip.walk.subject:
-            self._unpicked.append(clip.walk)
-        return bool(clip.walk.subject)
+    def _new_walks(self, table: Table, segmenter: str | None) -> Iterator[NewWalk]:
+        model, trained_on = self.held.model, self.held.trained_on(table)
+        read = read_walks(
+            table, model.preprocessing, model.needs_frames, self.held.identity, segmenter=segmenter
+        )
+        while group := list(islice(read, _WALKS_AT_ONCE)):
+            # The reader takes the name off the walks of a recording that shows several people.
+            self._unpicked += [each.walk for each in group if not each.walk.subject]
+            if not (group := self._not_held([each for each in group if each.walk.subject])):
+                continue
+            described = model.describe_clips(group)
+            for each, *made in zip(
+                group, described.fingerprints, described.vectors, described.partial, strict=True
+            ):
+                fingerprint, vector, gei_only = made
+                gei = each.energy if isinstance(each, Clip) else None
+                walk = replace(each.walk, subject=tidy(each.walk.subject), content=None)
+                yield NewWalk(
+                    walk, table.layout, fingerprint, vector, gei, gei_only, trained_on[each.walk.subject]
+                )
 
-    def _is_new(self, clip: Clip) -> bool:
+    def _not_held(self, group: list[Clip | Embedding]) -> list[Clip | Embedding]:
         """Saves embedding what is there. The write checks again, for another process may add it meanwhile."""
-        self._read += 1
-        if not self._database.exists():
-            return True
-        with self._database.reading() as connection:
-            earlier = Store(connection).find(clip.energy)
-        if earlier:
-            check_one_name(clip.walk, earlier)
-            if _has_file(clip.walk) and not _has_file(earlier):
-                self._moved.append(replace(clip, frames=None))
-        return earlier is None
+        self._read += len(group)
+        if not self.database.exists():
+            return group
+        with self.database.reading() as contents:
+            held = [contents.find(each.fingerprint) for each in group]
+        for each, earlier in zip(group, held, strict=True):
+            if earlier:
+                walk = replace(each.walk, subject=tidy(each.walk.subject))
+                check_one_name(walk, earlier)
+                if _has_file(walk) and (not _has_file(earlier) or _was_saved_again(walk, earlier)):
+                    labels = {"view": earlier.view, "sequence": earlier.sequence, "extra": earlier.extra}
+                    self._moved[each.fingerprint] = replace(walk, **labels)
+        return [each for each, earlier in zip(group, held, strict=True) if not earlier]
 
-    def _write(self, entries: list[Entry]) -> None:
-        with self._database.writing(create=True) as connection:
-            store = Store(connection)
-            if not store.model_digest():
-                model = self._held.model
-                store.set_model(model.name, self._held.content, model.config.pushed_apart)
-            self._held.confirm(self._database.path, store)
+    def _write(self, batch: list[NewWalk], last: bool) -> None:
+        with self.database.writing(create=True) as contents:
+            if not contents.model_digest():
+                contents.set_model(self.held.model.name, self.held.content)
+            if contents.model_digest() != self.held.digest:
+                raise other_model(self.database.path, contents.model_name())
+            found_by = next((new.walk.segmenter for new in batch if new.walk.segmenter), None)
+            self._check_segmenter(contents, found_by)
+            if segmenter := found_by or (not contents.holds_video() and self.segmenter):
+                contents.set_segmenter(segmenter)
             while self._moved:
-                store.move(self._moved.pop())
-            if added := sum(map(store.insert, entries)):
-                cache.refresh(store)
+                contents.move(*self._moved.popitem())
+            known = self._enrolled.intersection(contents.subjects()) if self._enrolled else ()
+            if later := [new for new in batch if new.walk.subject in known]:
+                self._warnings += doubts.unlike_their_name(contents, self.held, later, self.force)
+            added = sum(map(contents.insert, batch))
+            if added:
+                contents.cache(IMPOSTORS, None)
+            if last and self._added + added:
+                cache.refresh(contents)
+                searcher = Searcher(contents, self.held, {})
+                searcher.keep_impostors()
+                self._warnings += doubts.under_two_names(searcher, self._last_id)
         self._added += added
 
+    def _check_segmenter(self, contents: Contents, segmenter: str | None) -> None:
+        if segmenter and (own := contents.segmenter()) not in (None, segmenter) and contents.holds_video():
+            raise GaitError(
+                f"the people in {self.database.path} were found with the {own} segmenter, and the "
+                f"{segmenter} one draws other outlines. Leave out --segmenter, or start again with "
+                f"`gaitembed index {self.database.path} --out NEW --segmenter {segmenter}`."
+            )
 
-def _check_one_name_each(entries: list[Entry]) -> None:
+
+def _check_everyone_is_named(table: Table) -> None:
+    nameless = [row for row in table.rows if not row.subject.strip()]
+    if unpicked := [row for row in nameless if isinstance(row, Walk) and row.has_company]:
+        raise _pick_needed(unpicked)
+    if nameless:
+        raise GaitError(
+            f"{nameless[0].path or 'an array'} does not say whose walk it is. Name the person with --subject "
+            "(in Python, subject=). For several people, give the folder that holds <person>/<walk>/<frames> "
+            "or <person>/<video>, or a manifest."
+        )
+
+
+def _check_spellings(subjects: set[str], enrolled: set[str]) -> None:
+    spellings = {folded(subject): subject for subject in enrolled} if subjects - enrolled else {}
+    for subject in sorted(subjects - enrolled):
+        if (other := spellings.setdefault(folded(subject), subject)) != subject:
+            raise GaitError(
+                f"is {subject!r} the same person as {other!r}? If so, spell the name one way. If not, give "
+                "them names that are easier to tell apart."
+            )
+
+
+def _check_one_name_each(batch: list[NewWalk]) -> None:
     """Before the write, which would leave a new gallery's file behind, empty."""
-    seen: dict[bytes, Walk] = {}
-    for entry in entries:
-        check_one_name(entry.walk, seen.setdefault(digest(entry.energy), entry.walk))
+    seen: dict[str, Walk] = {}
+    for new in batch:
+        check_one_name(new.walk, seen.setdefault(new.fingerprint, new.walk))
+
+
+def require_everyones_files(table: Table) -> None:
+    """Of a gallery's table. The gallery made from it will take its place, so nobody may drop out."""
+    readable = {walk.subject for walk in table.walks if _has_file(walk)}
+    if lost := [subject for subject in table.subjects if subject not in readable]:
+        raise GaitError(
+            f"the original files of {counted(len(lost), 'person', 'people')} in {table.root} are gone, "
+            f"such as {', '.join(lost[:5])}. If they have moved, index them into {table.root} from their new "
+            "place. Otherwise remove those people from a copy of it, and use that."
+        )
+
+
+def _pick_needed(walks: Sequence[Walk], others_added: int = 0) -> GaitError:
+    lines = [
+        "a recording that may show more than one person is not enrolled until you pick the walker. Give it "
+        "alone with --subject NAME --track N (in Python, track=), or use --track all if every track is that "
+        "person. `gaitembed prepare VIDEO --out STORE --preview DIR` shows who is who."
+    ]
+    for (path, people), own in groupby(walks, lambda walk: (walk.path, walk.track and walk.track.people)):
+        lines += [f"{path or 'The recording'} has {people} tracks. Those with walks:"]
+        lines += [f"  {line}" for line in track_lines(list(own))]
+    if others_added:
+        lines.append(f"The {others_added:,} new walks from elsewhere were added.")
+    return GaitError("\n".join(lines))
 
 
 def _has_file(walk: Walk) -> bool:
     return bool(walk.path) and Path(walk.path).exists()
+
+
+def _was_saved_again(walk: Walk, earlier: Walk) -> bool:
+    """The same walk in the same place, in files whose fingerprint the gallery does not have."""
+    return walk.path == earlier.path and walk.source_fingerprint not in ("", earlier.source_fingerprint)

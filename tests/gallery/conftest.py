@@ -1,12 +1,19 @@
+from dataclasses import replace
+from functools import cache
+
 import numpy as np
 import pytest
 from torch import nn
 
 from gaitembed import Gallery
+from gaitembed.data.reader import read_clips
+from gaitembed.evaluation.calibration import Calibration
 from gaitembed.gallery import index
-from gaitembed.models import Model, registry
+from gaitembed.models import build, registry
 from gaitembed.models.config import Branch, ModelConfig
+from gaitembed.simulation import walk_masks
 from gaitembed.simulation.datasets import synthesize
+from gaitembed.walks.preprocessing import Preprocessing
 
 
 class FirstRow(nn.Module):
@@ -19,6 +26,12 @@ class FirstRow(nn.Module):
         return energy[:, 0, 0] - 0.5
 
 
+@cache
+def some_gei():
+    (clip,) = read_clips(walk_masks(0, 0, 0, 90, 25), Preprocessing())
+    return clip.energy
+
+
 class Crowd:
     """Energy images for `FirstRow`: each person is a point, and their walks scatter around it."""
 
@@ -28,7 +41,7 @@ class Crowd:
 
     def walks(self, person, count=1):
         centre = self.centres.setdefault(person, self.random.normal(128, 25, 44))
-        images = np.zeros((count, 64, 44), np.uint8)
+        images = np.tile(some_gei(), (count, 1, 1))
         images[:, 1:8] = self.random.integers(0, 256, (count, 7, 44))  # no two alike
         images[:, 0] = self.random.normal(centre, 4, (count, 44)).clip(0, 255)
         return list(images)
@@ -51,8 +64,19 @@ def crowd():
 
 @pytest.fixture
 def model(monkeypatch):
-    monkeypatch.setitem(registry._BACKBONES, "first_row", registry.Backbone(FirstRow, "energy"))
-    return Model(ModelConfig((Branch("first_row"),)))
+    """It has no calibration."""
+    monkeypatch.setattr(registry, "_BACKBONES", dict(registry._BACKBONES))
+    registry.register_backbone("first_row", "energy")(FirstRow)
+    return build(ModelConfig((Branch("first_row"),)))
+
+
+@pytest.fixture
+def calibrated(tmp_path, model):
+    """An empty gallery whose model is calibrated as the bundled one is."""
+    calibration = Calibration(1.2, (0.55, 0.55, 0.55, 0.45, 0.4), (0.3, 0.3, 0.3, 0.25, 0.2))
+    model.config = replace(model.config, calibration=calibration.to_dict())
+    with Gallery(tmp_path / "calibrated.gallery", model) as gallery:
+        yield gallery
 
 
 @pytest.fixture

@@ -9,7 +9,6 @@ from click.testing import CliRunner
 import gaitembed
 from gaitembed.cli import main
 from gaitembed.data.store import prepare
-from gaitembed.gallery import open_table
 from gaitembed.models import save
 from gaitembed.simulation.datasets import synthesize
 from gaitembed.training.runs import Run
@@ -40,9 +39,11 @@ def test_index_search_verify_and_remove(people):
     (result,) = json_lines("search", "g", walk, "-k", 9)
     assert (result["query"], result["verdict"], result["identity"]) == (str(walk), "match", "007")
     model = gaitembed.load("gei")
-    nearest = np.linalg.norm(model.embed(people) - model.embed(walk), axis=1).reshape(9, 2).min(1)
-    assert [match["subject"] for match in result["matches"]] == [f"00{n + 1}" for n in nearest.argsort()]
-    assert [match["distance"] for match in result["matches"]] == pytest.approx(np.sort(nearest), abs=1e-5)
+    vectors, probe = model.embed(people).reshape(9, 2, -1), model.embed(walk)
+    nearest = np.linalg.norm(vectors - probe, axis=2).min(1)
+    assert {match["subject"]: match["distance"] for match in result["matches"]} == pytest.approx(
+        {f"00{number}": distance for number, distance in enumerate(nearest, 1)}, abs=1e-5
+    )
 
     (narrowed,) = json_lines("search", "g", walk, "--where", "sequence=02", "--where", "view=090")
     assert {match["sequence"] for match in narrowed["matches"]} == {"02"}
@@ -86,7 +87,7 @@ def test_a_mistake_is_explained_and_writes_nothing(arguments, message):
 def test_the_bare_commands_follow_the_latest_runs_protocol():
     synthesize("data", 8, "oumvlp", views=[0, 90], frames=12)
     model, finished = gaitembed.load("gei"), Run(Path("runs/trial"))
-    prepare(open_table("data"), Path("store"), model.preprocessing)
+    prepare(gaitembed.open("data"), Path("store"), model.preprocessing)
     shutil.rmtree("data")
     finished.record({}, {}, Path("store"), "oumvlp")
     save(model, finished.model)
@@ -94,7 +95,7 @@ def test_the_bare_commands_follow_the_latest_runs_protocol():
 
     assert "gaitembed index" in run("search", fails=True).stderr
     run("index")
-    enrolled = open_table("runs/trial/test.gallery")
+    enrolled = gaitembed.open("runs/trial/test.gallery")
     assert enrolled.subjects == ["00002", "00004", "00006", "00008"]
     assert {walk.sequence for walk in enrolled.walks} == {"01"}
 
@@ -104,8 +105,37 @@ def test_the_bare_commands_follow_the_latest_runs_protocol():
     }
     assert all(match["view"] == line["gallery_view"] for line in lines for match in line["matches"])
 
-    scored = gaitembed.evaluate(model, open_table(finished.source)).to_dict()["rank1"]["by_view_difference"]
+    scored = gaitembed.evaluate(model, gaitembed.open(finished.source)).to_dict()["rank1"][
+        "by_view_difference"
+    ]
     rows = [line.split() for line in run("search").stdout.splitlines()[4:6]]
     assert {row[0]: float(row[1]) for row in rows} == pytest.approx(
         {d: scored[d] for d in ("0", "90")}, abs=0.02
     )
+
+
+def test_one_block_for_each_person_in_a_recording_and_one_line_for_each_walk(people):
+    run("index", people, "--out", "g", "--model", "gei")
+    walks = [people / walk for walk in ("002/view090-01", "005/view090-01", "002/view090-02")]
+    np.savez(
+        "hall.npz",
+        embeddings=gaitembed.load("gei").embed(walks),
+        model=gaitembed.load("gei").identity,
+        path="hall.mp4",
+        span=[(1, 25), (26, 50), (51, 75)],
+        track=[1, 2, 1],
+        tracks=2,
+        seconds=[(0, 1), (1, 2), (2, 3)],
+    )
+    first, second = run("search", "g", "hall.npz").stdout.split("\n\n")
+    assert first.startswith("hall.mp4, track 1: 2 walks from 0.0 to 3.0 s\n  match, 002. A stranger")
+    assert second.startswith("hall.mp4, track 2: 1 walk from 1.0 to 2.0 s\n  match, 005.")
+    lines = json_lines("search", "g", "hall.npz")
+    assert [(line["track"], line["seconds"], line["identity"]) for line in lines] == [
+        (1, [0, 1], "002"),
+        (2, [1, 2], "005"),
+        (1, [2, 3], "002"),
+    ]
+    assert lines[0]["false_match_chance"] == lines[2]["false_match_chance"] < 0.05
+    assert "no video" in run("search", "g", "hall.npz", "--video", "out.mp4", fails=True).stderr
+    assert "also used" in run("search", "g", "hall.npz", "--video", "g", fails=True).stderr

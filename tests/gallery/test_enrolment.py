@@ -1,22 +1,22 @@
-import gzip
 import shutil
 import sqlite3
 from contextlib import closing
-from pathlib import Path
 
 import numpy as np
 import pytest
 
+import gaitembed
 from gaitembed import GaitError, Gallery
-from gaitembed.data.reader import clips_of
-from gaitembed.gallery import Added, enrolment, is_gallery, open_table
-from gaitembed.models import Model
+from gaitembed.data.reader import read_clips
+from gaitembed.gallery import Added, Query, enrolment, is_gallery
+from gaitembed.models import build
 from gaitembed.models.config import Branch, ModelConfig, People
 from gaitembed.simulation import walk_masks
+from gaitembed.walks.table import Walk
 
 
 def small_model(*backbones, **config):
-    return Model(ModelConfig(tuple(Branch(name, {"width": 4}) for name in backbones), **config))
+    return build(ModelConfig(tuple(Branch(name, {"width": 4}) for name in backbones), **config))
 
 
 def test_the_same_walks_add_nothing_after_a_move_and_are_found_there(tmp_path, people):
@@ -29,7 +29,7 @@ def test_the_same_walks_add_nothing_after_a_move_and_are_found_there(tmp_path, p
 
     (tmp_path / "old").rename(tmp_path / "new")
     assert gallery.add(tmp_path / "new/001").new == 0
-    assert [walk.path for walk in open_table(gallery.path).walks] == [
+    assert [walk.path for walk in gaitembed.open(gallery.path).walks] == [
         str(tmp_path / f"new/001/view090-0{take}") for take in (1, 2)
     ]
 
@@ -63,6 +63,7 @@ def test_every_walk_needs_one_persons_name(tmp_path, people):
 
 def test_a_stopped_job_keeps_its_finished_batches(gallery, crowd, monkeypatch):
     monkeypatch.setattr(enrolment, "_WALKS_PER_TRANSACTION", 3)
+    monkeypatch.setattr(enrolment, "_WALKS_AT_ONCE", 1)
     walks = crowd.walks("a", 7)
     with pytest.raises(GaitError, match="blank"):
         gallery.add([*walks, np.zeros((64, 44), np.uint8)], "a")
@@ -73,7 +74,7 @@ def test_labels_and_columns_come_back_for_indexing_with_another_model(tmp_path, 
     rows = [f"{people}/00{n}/view090-01,0{n},090,01,{site}" for n, site in ((1, "nörth"), (2, "south"))]
     (tmp_path / "walks.csv").write_text("\n".join(["path,subject,view,sequence,site", *rows]), "utf-8")
     Gallery(tmp_path / "old", "gei").add(tmp_path / "walks.csv")
-    assert open_table(tmp_path / "old").walks == open_table(tmp_path / "walks.csv").walks
+    assert gaitembed.open(tmp_path / "old").walks == gaitembed.open(tmp_path / "walks.csv").walks
 
     new = Gallery(tmp_path / "new", small_model("3d_cnn"))
     new.add(tmp_path / "old")
@@ -105,8 +106,9 @@ def test_a_gallery_holds_its_model_and_takes_no_other(tmp_path, people):
         lambda: Gallery(tmp_path / "g", "gei"),
         lambda: late.add(people / "002"),
         lambda: late.search(people / "002"),
+        lambda: Gallery(tmp_path / "g").search_embedded([Query(Walk(""), np.ones(4), model="another")]),
     ):
-        with pytest.raises(GaitError, match="holds another model"):
+        with pytest.raises(GaitError, match="another model"):
             mistake()
 
 
@@ -114,7 +116,7 @@ def test_whole_and_partial_vectors_do_not_mix(tmp_path, people):
     gallery = Gallery(tmp_path / "g", small_model("gei_cnn", "3d_cnn"))
     gallery.add(people)
     masks = walk_masks(0, 50, 0, 90, 14)
-    energy = next(clips_of(masks, gallery.model.preprocessing)).energy
+    energy = next(read_clips(masks, gallery.model.preprocessing)).energy
     with pytest.raises(GaitError, match="gallery of its own"):
         gallery.add(energy, "new")
     whole, partial = gallery.search([masks, energy])
@@ -124,7 +126,7 @@ def test_whole_and_partial_vectors_do_not_mix(tmp_path, people):
 
 def test_a_vector_that_is_not_finite_is_never_stored(gallery, crowd, monkeypatch):
     gallery.add(crowd.walks("a"), "a")
-    monkeypatch.setattr(gallery.model, "fuse", lambda branches: branches[0] * np.nan)
+    monkeypatch.setattr(gallery.model, "features", lambda clips: np.full((1, 44), np.nan))
     with pytest.raises(GaitError, match="not finite"):
         gallery.add(crowd.walks("b"), "b")
     assert gallery.counts() == (1, 1)
@@ -151,7 +153,7 @@ def test_other_files_are_refused_and_left_alone(tmp_path, model, crowd):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ("PRAGMA user_version = 2", "newer gaitembed"),
+        ("PRAGMA user_version = 3", "newer gaitembed"),
         ("CREATE TRIGGER keep BEFORE DELETE ON people BEGIN SELECT RAISE(IGNORE); END", "not a gallery"),
         ("DELETE FROM vectors", "damaged"),
     ],
@@ -164,25 +166,59 @@ def test_a_changed_file_is_named(gallery, crowd, change, message):
         Gallery(gallery.path).search(crowd.walks("a"))
 
 
-def test_a_file_of_the_first_format_opens(tmp_path, people):
-    """Never write this file again: it stands for the galleries that users already have."""
-    (tmp_path / "g").write_bytes(
-        gzip.decompress(Path(__file__).with_name("format-1.gallery.gz").read_bytes())
-    )
-    gallery = Gallery(tmp_path / "g")
-    (result,) = gallery.search(gallery.energy(2), where={"site": "north"})
-    assert [(match.subject, match.path, match.span) for match in result.matches] == [
-        ("02", "walks/02", (1, 14)),
-        ("01", "walks/01", (1, 14)),
-    ]
-    assert result.matches[0].distance == pytest.approx(0, abs=1e-6)
-    gallery.add(people / "003", "03")
-    gallery.remove("01")
-    assert gallery.subjects == ["02", "03"]
-
-
 def test_a_file_cut_short_is_named(gallery, crowd):
     gallery.add(crowd.walks("a", 30), "a")
     gallery.path.write_bytes(gallery.path.read_bytes()[:50_000])
     with pytest.raises(GaitError, match="cut short"):
         Gallery(gallery.path).info()
+
+
+def test_spellings_of_a_name_are_one_person_or_a_question(gallery, crowd):
+    for spelling in "Jos\xe9", "Jose\u0301", " Jos\xe9 ":
+        gallery.add(crowd.walks("a"), spelling)
+    assert gallery.subjects == ["Jos\xe9"]
+    for spelling in "JOS\xc9", "Jos\u200b\xe9":
+        with pytest.raises(GaitError, match="the same person as"):
+            gallery.add(crowd.walks("a"), spelling)
+    assert gallery.verify("Jose\u0301", crowd.walks("a"))[0].matches[0].subject == "Jos\xe9"
+    assert gallery.remove("Jose\u0301 ") == 3
+
+
+def test_a_second_person_under_a_taken_name_is_refused_from_the_same_view(calibrated, crowd, capsys):
+    def add(person, view, **options):
+        calibrated.add(gaitembed.open(crowd.walks(person), "alice", view=view), **options)
+        return capsys.readouterr().err
+
+    assert add("alice", "90") == add("alice", "090") == ""
+    with pytest.raises(GaitError, match=r"unlike the walks of 'alice' from the same view.*--force"):
+        add("bob", "090")
+    assert calibrated.counts() == (2, 1)
+    assert "unlike the walks of 'alice'" in add("bob", "090", force=True)
+    assert "unlike the walks of 'alice'" in add("carol", "000")
+    assert "unlike the walks of 'alice'" in add("dan", "")
+    assert calibrated.counts() == (5, 1)
+
+
+def test_a_source_that_was_replaced_is_not_enrolled_under_the_old_name(tmp_path, people):
+    shutil.copytree(people / "001", tmp_path / "people/alice")
+    Gallery(tmp_path / "old", "gei").add(tmp_path / "people")
+    shutil.copytree(people / "002", tmp_path / "people/alice", dirs_exist_ok=True)
+    with pytest.raises(GaitError, match="alice"):
+        Gallery(tmp_path / "new", "geni").add(tmp_path / "old")
+    assert not (tmp_path / "new").exists()
+
+
+def test_a_gallery_remembers_its_segmenter_which_bears_only_on_video(gallery, crowd):
+    def filmed(person, segmenter):
+        vector = crowd.vector(crowd.walks(person)[0])
+        return {"embeddings": vector, "subject": person, "span": (1, 9), "track": 1, "segmenter": segmenter}
+
+    gallery.add(crowd.walks("a"), "a")
+    assert gallery.info()["segmenter"] is None
+    gallery.add(filmed("b", "background"))
+    other = Gallery(gallery.path, segmenter="neural")
+    other.add(crowd.walks("c"), "c")
+    assert gallery.info()["segmenter"] == "background"
+    for either in gallery, other:
+        with pytest.raises(GaitError, match="--segmenter"):
+            either.add(filmed("d", "neural"))

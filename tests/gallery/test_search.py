@@ -1,15 +1,24 @@
+import os
+import sqlite3
+import sys
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
+import faiss
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+import gaitembed
 from gaitembed import GaitError, Gallery
 from gaitembed.database.connection import Database
-from gaitembed.database.rows import Store
+from gaitembed.database.contents import Contents
 from gaitembed.gallery import index
+from gaitembed.gallery.held_model import HeldModel
+from gaitembed.models import build
+from gaitembed.models.config import Branch, ModelConfig
 
 NAMES = st.sampled_from("abcdefghij")
 STEPS = st.lists(
@@ -109,7 +118,7 @@ def test_the_cache_can_be_lost(gallery, crowd, index_kind, harm):
         gallery.add(crowd.walks(name, 3), name)
     query = crowd.walks("c")
     before = gallery.search(query, k=1)
-    with Database(gallery.path).writing() as connection:
+    with closing(sqlite3.connect(gallery.path, isolation_level=None)) as connection:
         connection.execute(harm)
     assert gallery.search(query, k=1) == before
     assert before[0].identity == "c"
@@ -160,13 +169,64 @@ def test_short_codes_of_no_known_error_are_searched_and_added_to(gallery, crowd,
         earlier.setattr(index, "_MOST_WITH_LONG_CODES", 0)
         for name in "abcd":
             gallery.add(crowd.walks(name, 5), name)
-    with Database(gallery.path).writing() as connection:
-        store = Store(connection)
-        arrays = store.cached("codes-1")
+    with Database(gallery.path).writing() as contents:
+        arrays = contents.cached("codes-1")
         del arrays["error"]
-        store.clear_cache()
-        store.cache("codes-1", arrays)
+        contents.cache("codes-1", arrays)
     assert arrays["codes"].shape == (20, 32)
     gallery.add(crowd.walks("e", 5), "e")
     results = gallery.search([crowd.walks(name)[0] for name in "abcde"], k=1)
     assert [result.matches[0].subject for result in results] == list("abcde")
+
+
+def test_people_are_ordered_by_their_templates_and_shown_by_their_nearest_walk(gallery, crowd, index_kind):
+    random = np.random.default_rng(0)
+    vectors = random.normal(size=(4, 2, 3, 44))  # people, views, walks
+    vectors /= np.linalg.norm(vectors, axis=-1, keepdims=True)
+    people, views, _ = np.indices(vectors.shape[:3]).reshape(3, -1).astype(str)
+    gallery.add({"embeddings": vectors.reshape(-1, 44), "subject": people, "view": views})
+    templates = vectors.mean(2) / np.linalg.norm(vectors.mean(2), axis=-1, keepdims=True)
+    walks = np.array([crowd.vector(crowd.walks(number)[0]) for number in range(3)])
+    probe = walks.mean(0) / np.linalg.norm(walks.mean(0))
+    order = np.linalg.norm(templates - probe, axis=-1).min(1).argsort()
+
+    results = gallery.search({"embeddings": walks, "path": "hall.mp4", "track": 1})
+    for walk, result in zip(walks, results, strict=True):
+        nearest = np.linalg.norm(vectors - walk, axis=-1).min((1, 2))
+        assert_ranked_as(result, [(str(person), nearest[person]) for person in order])
+
+
+def test_an_imported_peer_is_ordered_by_its_own_distance(tmp_path, people):
+    model = build(ModelConfig((Branch("gaitbase", {"width": 2}),)))
+    walks, vectors = model.describe(gaitembed.open(people))
+    gallery = Gallery(tmp_path / "g", model)
+    gallery.add({"embeddings": vectors[::2], "subject": [walk.subject for walk in walks[::2]]})
+    for distances, result in zip(
+        model.distance(vectors[1::2], vectors[::2]), gallery.search(vectors[1::2], 9), strict=True
+    ):
+        assert [match.subject for match in result.matches] == [f"00{n + 1}" for n in distances.argsort()]
+        assert [match.distance for match in result.matches] == pytest.approx(np.sort(distances), rel=1e-2)
+        assert result.verdict != "uncalibrated"
+
+
+def test_a_gpu_search_takes_one_card_and_reads_only_the_vectors_that_it_measures(gallery, crowd, monkeypatch):
+    monkeypatch.setattr(index, "LARGEST_EXACT", 16)
+    for name in "abcd":
+        gallery.add(crowd.walks(name, 100), name)
+    cards, read, vectors = [], [], Contents.vectors
+    monkeypatch.setattr(HeldModel, "gpu", 1)
+    monkeypatch.setattr(faiss, "index_cpu_to_gpus_list", lambda flat, gpus: cards.extend(gpus) or flat)
+    monkeypatch.setattr(Contents, "vectors", lambda self, ids: read.extend(ids) or vectors(self, ids))
+    assert Gallery(gallery.path).search(crowd.walks("c"))[0].matches[0].subject == "c"
+    assert cards == [1]
+    assert len(read) < 200
+
+
+def test_on_macos_faiss_keeps_to_one_thread(gallery, crowd, monkeypatch):
+    gallery.add(crowd.walks("a"), "a")
+    threads, queries = [], gallery.embed(crowd.walks("a"))
+    monkeypatch.setattr(sys, "platform", "darwin")
+    monkeypatch.setattr(os, "environ", {})
+    monkeypatch.setattr(faiss, "omp_set_num_threads", threads.append)
+    gallery.search_embedded(queries)
+    assert (set(threads), os.environ) == ({1}, {"KMP_DUPLICATE_LIB_OK": "TRUE"})

@@ -1,90 +1,156 @@
 from dataclasses import replace
-from types import SimpleNamespace
 
-import cv2
-import faiss
 import numpy as np
 import pytest
 
 import gaitembed
 from gaitembed import GaitError, Gallery
-from gaitembed.database.rows import Rows
-from gaitembed.gallery import open_table
-from gaitembed.gallery.threshold import Calibration
+from gaitembed.data.reader import read_clips
+from gaitembed.evaluation.calibration import are_across, calibration_of, fit_calibration
+from gaitembed.gallery import Query
+from gaitembed.gallery.verdict import Filming
 from gaitembed.models.config import People
+from gaitembed.simulation import walk_masks
+from gaitembed.walks.table import Track, Walk
 
 
-def distances(queries, vectors):
-    return np.sqrt((2 - 2 * queries @ vectors.T).clip(0))
+class World:
+    """People who differ in 10 dimensions. A camera shifts all of its walks, and each walk has noise."""
+
+    def __init__(self):
+        self.random = np.random.default_rng(0)
+        self.cameras = {"0": 0, "90": self.random.normal(0, 0.6, 44), "door": self.random.normal(0, 0.25, 44)}
+
+    def people(self, count):
+        return np.pad(self.random.normal(size=(count, 10)), ((0, 0), (0, 34)), constant_values=0.4)
+
+    def vectors(self, people, view="0", each=1):
+        points = people.repeat(each, 0) + self.cameras[view]
+        points += self.random.normal(0, 0.15, points.shape)
+        return (points / np.linalg.norm(points, axis=1, keepdims=True)).astype(np.float32)
+
+    def source(self, people, view="0", first=0):
+        names = np.arange(first, first + len(people)).astype(str)
+        return {"embeddings": self.vectors(people, view), "subject": names, "view": view}
+
+    def tracks(self, people, view="0", each=1):
+        return [
+            Query(Walk(str(number // each), view=view, track=Track(1, 1, 0, 1)), vector)
+            for number, vector in enumerate(self.vectors(people, view, each))
+        ]
 
 
-def threshold_of(vectors, people, rate=0.05):
-    """Calibrates with a brute-force index."""
-    index = SimpleNamespace(
-        rows=Rows(np.arange(len(people)), people),
-        depth=1,
-        doubt=0,
-        vectors=vectors.__getitem__,
-        shortlist=lambda queries, length: faiss.knn(queries, vectors, length),
-    )
-    return Calibration.measure(index, []).threshold(rate)
+@pytest.fixture
+def world():
+    return World()
 
 
-def enrol(gallery, crowd, names, walks=2):
+@pytest.fixture
+def fitted(tmp_path, model, world):
+    """An empty gallery, whose model was calibrated on other people of this world."""
+    people = world.people(40)
+    vectors = np.concatenate([world.vectors(people, view, 4) for view in world.cameras])
+    walks = [Walk("", str(number // 4), view) for view in world.cameras for number in range(160)]
+    model.config = replace(model.config, calibration=fit_calibration(vectors, walks))
+    return Gallery(tmp_path / "fitted", model)
+
+
+def named(results):
+    return np.mean([result.verdict == "match" for result in results])
+
+
+def enrol(gallery, crowd, names):
     for name in names:
-        gallery.add(crowd.walks(name, walks), name)
+        gallery.add(crowd.walks(name, 2), name)
 
 
 @pytest.mark.parametrize(
-    ("people", "walks", "rate", "galleries"),
-    [(8, 1, 0.05, 400), (10, 1, 0.05, 400), (10, 6, 0.05, 150), (60, 2, 0.01, 120), (2500, 1, 0.05, 1)],
+    ("first_camera", "second_camera", "view", "walks"),
+    [(1, 0, "0", 1), (2, 0, "0", 12), (3, 0, "90", 1), (10, 0, "0", 12), (10, 3, "90", 1), (9, 1, "door", 4)],
 )
-def test_strangers_are_named_at_no_more_than_the_stated_rate(people, walks, rate, galleries):
-    random = np.random.default_rng(0)
-
-    def walkers(count, each):
-        points = random.normal(size=(count, 16)).repeat(each, 0) + random.normal(0, 0.3, (count * each, 16))
-        return points / np.linalg.norm(points, axis=1, keepdims=True)
-
-    named = []
-    for _ in range(galleries):
-        enrolled, strangers = walkers(people, walks), walkers(max(500, people), 1)
-        threshold = threshold_of(enrolled, np.arange(people).repeat(walks), rate)
-        named.append(np.mean(distances(strangers, enrolled).min(1) < threshold))
-    assert rate / 4 < np.mean(named) < 1.15 * rate  # the margin is this trial's own sampling error
-
-
-def test_real_strangers_are_named_at_no_more_than_the_stated_rate(casia_a):
-    embedded = gaitembed.load("gei").embed_table(open_table(casia_a))
-    people = np.unique([walk.subject for walk in embedded.walks], return_inverse=True)[1]
-    views, takes = np.array([(walk.view, walk.sequence) for walk in embedded.walks]).T
-
-    def named(gallery, probes):
-        for stranger in range(people.max() + 1):
-            rows = gallery & (people != stranger)
-            nearest = distances(embedded.vectors[probes & (people == stranger)], embedded.vectors[rows]).min(
-                1
-            )
-            yield from nearest < threshold_of(embedded.vectors[rows], people[rows])
-
-    cases = {
-        "two walks in each view": [(takes <= "2", takes > "2")],
-        "one walk each": [((takes == "1") & (views == view), views == view) for view in set(views)],
-        "a view that it lacks": [(views != view, views == view) for view in set(views)],
-    }
-    for case, splits in cases.items():
-        assert np.mean([wrong for split in splits for wrong in named(*split)]) <= 0.05, case
+def test_a_small_gallery_names_few_strangers_and_most_members(
+    fitted, world, first_camera, second_camera, view, walks
+):
+    people, size = world.people(400), first_camera + second_camera
+    fitted.add([world.source(people[:300]), world.source(people[300:], view, first=300)])
+    strangers, members = [], []
+    for _ in range(25):
+        first, second = (
+            world.random.choice(300, first_camera, False),
+            300 + world.random.choice(100, second_camera, False),
+        )
+        where = {"subject": [*map(str, first), *map(str, second)]}
+        strangers += fitted.search_embedded(world.tracks(world.people(40), view, walks), 1, where)[::walks]
+        members += fitted.search_embedded(
+            world.tracks(people[second if second_camera else first], view), size, where
+        )
+    assert named(strangers) <= 0.05
+    assert named(members) > (0.8 if view == "0" or second_camera else 0.3)
 
 
-def test_a_stranger_is_unknown_and_a_member_is_named(gallery, crowd):
-    enrol(gallery, crowd, "abcdefgh")
-    member, stranger = gallery.search(crowd.walks("c") + crowd.walks("stranger"))
+@pytest.mark.parametrize("rate", [0.05, 0.01])
+@pytest.mark.parametrize("kind", ["gallery", "fitted"])
+def test_a_large_gallery_measures_its_own_strangers(request, world, kind, rate):
+    gallery, people = request.getfixturevalue(kind), world.people(1500)
+    gallery.add([world.source(people), world.source(world.people(3), "90", first=1500)])
+    for view in "0", "90":
+        assert named(gallery.search_embedded(world.tracks(world.people(1500), view), 1, None, rate)) <= rate
+    assert named(gallery.search_embedded(world.tracks(people[:200], each=4), 1, None, rate)) > 0.5
+
+
+def test_a_model_without_a_calibration_names_few_strangers(gallery, world):
+    gallery.add(world.source(world.people(300)))
+    galleries = (
+        {"subject": [str(number) for number in range(first, first + 10)]} for first in range(0, 300, 10)
+    )
+    assert (
+        np.mean(
+            [named(gallery.search_embedded(world.tracks(world.people(40)), 1, each)) for each in galleries]
+        )
+        <= 0.05
+    )
+
+
+def test_the_bundled_model_on_real_people(tmp_path, casia_a):
+    gallery = Gallery(tmp_path / "g")
+    gallery.add(gaitembed.open(casia_a).select(lambda walk: walk.view == "00"))
+    walks, vectors = gallery.enrolled({"sequence": ["3", "4"]})
+    for stranger in gallery.subjects:
+        where = {"subject": [each for each in gallery.subjects if each != stranger], "sequence": ["1", "2"]}
+        results = gallery.search_embedded(list(map(Query, walks, vectors)), 1, where)
+        assert sum(result.identity == walk.subject for walk, result in zip(walks, results, strict=True)) >= 14
+        assert all(
+            result.identity in (None, walk.subject) for walk, result in zip(walks, results, strict=True)
+        )
+
+
+@pytest.mark.parametrize("names", ["c", "abc", "abcdefgh"])
+def test_a_member_is_named_and_a_stranger_is_told_what_would_help(calibrated, crowd, names):
+    enrol(calibrated, crowd, names)
+    member, stranger = calibrated.search(crowd.walks("c") + crowd.walks("stranger"))
     assert (member.verdict, member.identity, member.reason) == ("match", "c", None)
-    assert (stranger.verdict, stranger.identity, len(stranger.matches)) == ("unknown", None, 5)
-    assert member.matches[0].distance < member.threshold < stranger.matches[0].distance
+    assert (stranger.verdict, stranger.identity) == ("unknown", None)
+    assert member.false_match_chance < 0.05 < stranger.false_match_chance
+    assert member.matches[0].distance < member.threshold
+    assert stranger.matches[0].distance > stranger.threshold
+    assert stranger.reason.startswith(f"Closest: {stranger.matches[0].subject}.")
+    assert "from this camera" in stranger.reason
 
 
-def test_too_few_people_are_ranked_but_not_named(gallery, crowd):
+def test_the_chance_is_the_lowest_rate_at_which_the_name_is_given(fitted, world):
+    fitted.add(world.source(world.people(6)))
+    for query in world.tracks(world.people(30)):
+        chance = fitted.search_embedded([query])[0].false_match_chance
+        for rate in (rate for rate in (0.99 * chance, 1.01 * chance) if 0.001 < rate < 0.5):
+            (result,) = fitted.search_embedded([query], false_match_rate=rate)
+            assert (
+                (result.verdict == "match")
+                == (rate > chance)
+                == (result.matches[0].distance < result.threshold)
+            )
+
+
+def test_without_a_calibration_too_few_people_are_ranked_but_not_named(gallery, crowd):
     enrol(gallery, crowd, "abcdefg")
     (result,) = gallery.search(crowd.walks("c"))
     assert (result.verdict, result.identity, result.threshold) == ("uncalibrated", None, None)
@@ -93,7 +159,7 @@ def test_too_few_people_are_ranked_but_not_named(gallery, crowd):
 
     enrol(gallery, crowd, "h")
     assert gallery.search(crowd.walks("c"))[0].identity == "c"
-    assert "needs 40" in gallery.search(crowd.walks("c"), false_match_rate=0.01)[0].reason
+    assert gallery.search(crowd.walks("c"), where={"subject": "c"})[0].identity == "c"
     with pytest.raises(GaitError, match=r"0\.05 is 5%"):
         gallery.search(crowd.walks("c"), false_match_rate=5)
 
@@ -111,42 +177,60 @@ def test_people_whom_the_model_was_trained_on_do_not_calibrate(tmp_path, model, 
     assert gallery.search(crowd.walks("c"))[0].identity == "c"
 
 
-def test_light_fine_tuning_is_taken_back_out_of_the_threshold(tmp_path, model, crowd):
-    plain = Gallery(tmp_path / "plain", model)
-    enrol(plain, crowd, "abcdefgh")
-    walks = [plain.energy(walk + 1) for walk in range(plain.counts()[0])]
-    model.config = replace(
-        model.config, trained_on=(People("manifest", tuple("abcdefgh")),), pushed_apart=1.25
-    )
-    tuned = Gallery(tmp_path / "tuned", model)
-    for energy in walks:
-        tuned.add(energy, plain.search(energy)[0].matches[0].subject)
-    assert tuned.info()["threshold"] == pytest.approx(plain.info()["threshold"] / 1.25**2)
+@pytest.mark.parametrize("kind", ["gallery", "calibrated"])
+def test_one_person_under_two_names_is_a_warning_and_harms_nobody_else(request, crowd, capsys, kind):
+    gallery, names = request.getfixturevalue(kind), "abcdefghi"
+    enrol(gallery, crowd, names)
+    assert "alike" not in capsys.readouterr().err
+    assert gallery.add(crowd.walks("a", 2), "alias").new == 2
+    assert "'a' and 'alias' walk very much alike" in capsys.readouterr().err
+    assert [gallery.search(crowd.walks(name))[0].identity for name in names[1:]] == list(names[1:])
 
 
-def test_narrowing_never_loosens_the_threshold_and_tightens_it_for_a_closer_crowd(tmp_path, gallery, crowd):
-    rows = ["path,subject,site"]
-    family = crowd.walks("ancestor", 8)
-    others = [crowd.walks(number)[0] for number in range(300)]
-    for number, image in enumerate(family + others):
-        cv2.imwrite(str(tmp_path / f"{number}.png"), image)
-        rows.append(f"{number}.png,{number},{'home' if number < 8 else 'town'}")
-    (tmp_path / "walks.csv").write_text("\n".join(rows))
-    gallery.add(tmp_path / "walks.csv")
-
-    filters = [{}, {"site": "home"}, {"site": "town"}, {"subject": "9"}]
-    whole, home, town, one = (gallery.search(crowd.walks("x"), where=where)[0].threshold for where in filters)
-    assert home < whole == town == one
-
-
-def test_verify_accepts_only_whom_search_would_name(gallery, crowd):
-    enrol(gallery, crowd, "abcdefgh")
-    results = gallery.verify("c", crowd.walks("c") + crowd.walks("d") + crowd.walks("stranger"))
+@pytest.mark.parametrize("names", ["c", "abcdefgh"])
+def test_verify_accepts_only_whom_search_would_name(calibrated, crowd, names):
+    enrol(calibrated, crowd, names)
+    results = calibrated.verify("c", crowd.walks("c") + crowd.walks("d") + crowd.walks("stranger"))
     assert [(result.verdict, result.identity) for result in results] == [
         ("match", "c"),
-        ("unknown", None),
-        ("unknown", None),
+        *[("unknown", None)] * 2,
     ]
+    assert [result.matches[0].distance < result.threshold for result in results] == [True, False, False]
     assert [[match.subject for match in result.matches] for result in results] == [["c"]] * 3
     with pytest.raises(GaitError, match="'z' is not in this gallery"):
-        gallery.verify("z", crowd.walks("c"))
+        calibrated.verify("z", crowd.walks("c"))
+
+
+def test_walks_from_the_front_and_from_the_side_are_told_apart_without_labels():
+    def filmed(view):
+        (clip,) = read_clips(walk_masks(0, view, 0, view, 25), gaitembed.load("gei").preprocessing)
+        return Filming.of("", clip.energy)
+
+    front, back, side = map(filmed, (0, 180, 90))
+    assert (front.is_like(back), front.is_like(side), side.is_like(Filming.of("", None))) == (
+        True,
+        False,
+        True,
+    )
+
+
+def test_only_angles_that_show_another_side_are_across():
+    pairs = [
+        ("00", "45"),
+        ("090", "180"),
+        ("0", "180"),
+        ("45", "135"),
+        ("90", "270"),
+        ("0", "30"),
+        ("a", "90"),
+        ("", "90"),
+    ]
+    assert [are_across(*pair) for pair in pairs] == [True, True] + [False] * 6
+
+
+def test_the_bundled_model_is_calibrated_and_five_people_are_too_few_to_fit_one(world):
+    assert calibration_of(gaitembed.load())["margin_1"] > 0
+    walks = [Walk("", str(number)) for number in range(6)]
+    vectors = world.vectors(world.people(6))
+    assert fit_calibration(vectors, walks)
+    assert fit_calibration(vectors[:5], walks[:5]) is None
