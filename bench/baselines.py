@@ -29,7 +29,8 @@ from gaitembed.console import note
 from gaitembed.data.sources import open_source
 from gaitembed.data.store import Store, prepare
 from gaitembed.files import atomic_write
-from gaitembed.models import Model
+from gaitembed.models import Matcher
+from gaitembed.models.registry import ready_names
 from gaitembed.simulation import walk_masks
 from gaitembed.training.runs import RUNS
 from gaitembed.walks.alignment import align
@@ -72,10 +73,10 @@ def walks_of(data: str, person: int) -> list[Clip]:
     ]
 
 
-def fitted(name: str, data: str, budget: float) -> tuple[Model, Row]:
+def fitted(name: str, data: str, budget: float) -> tuple[Matcher, Row]:
     """The model, and what its training took."""
     method, _, template = name.partition(":")
-    if name == "bundled" or (name in METHODS and not METHODS[name].learns):
+    if name == "bundled" or name in ready_names():
         return gaitembed.load(name), {}
     source, out = simulated(data).path, KEPT / data / name.replace(":", "-")
     shared = (*SAME_FRAMES, f"data.protocol={PROTOCOLS[data] if data == 'simulated' else 'all'}")
@@ -95,24 +96,25 @@ def fitted(name: str, data: str, budget: float) -> tuple[Model, Row]:
     return gaitembed.load(str(out)), cost | {"train_people": TRAINING_PEOPLE}
 
 
-def search_time(model: Model, store: Store) -> Row:
+def search_time(model: Matcher, store: Store) -> Row:
     """Milliseconds to describe an aligned probe, and to compare it with stored walks of another view."""
     probes, enrolled = (
         [store.clip(walk, True) for walk in store.table.walks if walk.view == view][:count]
         for view, count in (("090", TIMED_PROBES + 1), ("060", 20))
     )
-    stored = model.describe(enrolled)[1]
+    stored = model.describe(enrolled).features
     gallery = [stored[row % len(stored)].copy() for row in range(GALLERY)]
-    matrix = None if model.distance else np.array(gallery)
+    matrix = np.array(gallery) if model.euclidean else None
+    to_gallery = model.distances_to(gallery, "060")
     times = []
     for probe in probes:
         start = time.process_time()
-        described = model.describe([probe])[1]
+        described = model.describe([probe]).features
         middle = time.process_time()
-        if model.distance:
-            model.distance(described, gallery, "090", "060").argmin()
-        else:
+        if model.euclidean:
             faiss.knn(described, matrix, 1)
+        else:
+            to_gallery(described, "090").argmin()
         times.append((middle - start, time.process_time() - middle))
     describing, comparing = 1000 * np.median(times[1:], axis=0)  # the first only warms up
     return {"describe_ms": f"{describing:.2f}", "compare_ms": f"{comparing:.2f}"}

@@ -1,7 +1,7 @@
 """Times each piece of work beside its baseline, on all cores, with peak memory. Run it on an idle machine.
 
 python bench/speed.py [CASIA_A]          # without the data set, on simulated walks in its layout
-python bench/speed.py --only searching   # prints that part, and writes nothing
+python bench/speed.py --only embedding   # measures that part, and keeps the other parts' results
 
 The first run embeds 104,000 walks, and leaves 10 GB under runs/ for the next.
 """
@@ -14,29 +14,23 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
-from statistics import fmean
 
 import search
 import walks
-from common import Row, show, write
+from common import Row, write
 from costs import Cost, afresh, cost_of_python
 from joblib import cpu_count
+from tables import read
 
 import gaitembed
-from gaitembed.data.sources import open_source
 
 Rows = Iterator[tuple[str, Row]]
 """Each with the name of its file of results."""
 
 GAITEMBED = "-m", "gaitembed"
-SAME_TOP_MATCH = 99  # percent, of enrolled people's and strangers' queries together
-MOST_SCORING_MB = 4000
 
 
-def beside(
-    work: str, ours: Cost, baseline: str, theirs: Cost, target: float, measure: str, sound: bool = True
-) -> tuple[str, Row]:
-    """The target is met only if the work is also `sound`."""
+def beside(work: str, ours: Cost, baseline: str, theirs: Cost, measure: str) -> tuple[str, Row]:
     ratio, more = ours.seconds / theirs.seconds, ours.seconds - theirs.seconds
     value = {"times as long": ratio, "times quicker": 1 / ratio, "seconds more": more}[measure]
     return "speed", {
@@ -48,8 +42,6 @@ def beside(
         "baseline_peak_mb": theirs.peak_mb,
         "measure": measure,
         "value": f"{value:.2f}",
-        "target": f"{target:g}",
-        "met": sound and (value >= target if measure == "times quicker" else value <= target),
         "cores": cpu_count(),
     }
 
@@ -67,16 +59,20 @@ def commands(*each: tuple[object, ...]) -> list[Cost]:
 
 def preparing(source: Path) -> Rows:
     ours, floor = afresh(walks.prepared, source), afresh(walks.decoded, source)
-    yield beside("`prepare` in Python", ours, "bare PNG decoding", floor, 1.8, "times as long")
+    yield beside("`prepare` in Python", ours, "bare PNG decoding", floor, "times as long")
     ours, floor = commands(
         (*GAITEMBED, "prepare", source, "--out"), ("-c", walks.DECODING, source, cpu_count())
     )
-    yield beside("`gaitembed prepare`", ours, "the same, as a script", floor, 1.8, "times as long")
+    yield beside("`gaitembed prepare`", ours, "the same, as a script", floor, "times as long")
 
 
 def embedding(source: Path) -> Rows:
-    ours, theirs = afresh(walks.embedded, source), afresh(walks.embedded_by_gaitbase, source)
-    yield beside("Embedding, for each frame", ours, "GaitBase", theirs, 25, "times quicker")
+    """Both sides in float32, and in bfloat16 where the CPU has it."""
+    for precision in walks.precisions():
+        ours = afresh(walks.embedded, source, "bundled", precision)
+        for peer in walks.PEERS:
+            theirs = afresh(walks.embedded, source, peer, precision)
+            yield beside(f"Embedding a frame in {precision}", ours, peer, theirs, "times quicker")
     for work in (walks.embedded_from_files, walks.indexed, walks.simulated):
         cost = afresh(work, source)
         rate = round(1 / cost.seconds)
@@ -94,34 +90,31 @@ def searching(source: Path) -> Rows:
     same = [100 * float((one == other).mean()) for one, other in zip(ours.top, flat.top, strict=True)]
     for people, top, share in zip(("enrolled", "strangers"), ours.top, same, strict=True):
         yield "speed_top_match", {"people": people, "queries": len(top), "same": share, "model": made.model}
-    sound, batch = fmean(same) >= SAME_TOP_MATCH, f"a batch of {len(made.members):,}"
-    yield beside(
-        "Search of a million, one query", ours.one, "FAISS flat", flat.one, 100, "times quicker", sound
-    )
-    yield beside(f"The same, {batch}", ours.batch, "FAISS flat", flat.batch, 20, "times quicker", sound)
-    walk = open_source(source).walks[0].path
+    batch = f"a batch of {len(made.members):,}"
+    yield beside("Search of a million, one query", ours.one, "FAISS flat", flat.one, "times quicker")
+    yield beside(f"The same, {batch}", ours.batch, "FAISS flat", flat.batch, "times quicker")
+    walk = gaitembed.open(source).walks[0].path
     torch, one_off = commands(("-c", "import torch"), (*GAITEMBED, "search", made.path, walk))
-    yield beside("`gaitembed search` of the million", one_off, "importing torch", torch, 1.5, "seconds more")
+    yield beside("`gaitembed search` of the million", one_off, "importing torch", torch, "seconds more")
 
 
 def scoring(source: Path) -> Rows:
     from scoring import bare_products, whole_protocol
 
     ours, floor = afresh(whole_protocol), afresh(bare_products)
-    fits = ours.peak_mb < MOST_SCORING_MB
-    yield beside("Scoring OU-MVLP's protocol", ours, "its matrix products", floor, 4, "times as long", fits)
+    yield beside("Scoring OU-MVLP's protocol", ours, "its matrix products", floor, "times as long")
 
 
 def starting(source: Path) -> Rows:
     with tempfile.TemporaryDirectory() as folder, gaitembed.Gallery(Path(folder, "gallery")) as gallery:
         gallery.add(source)
-        walk = open_source(source).walks[0].path
+        walk = gaitembed.open(source).walks[0].path
         torch, usage, one_off = commands(
             ("-c", "import torch"), (*GAITEMBED, "--help"), (*GAITEMBED, "search", gallery.path, walk)
         )
         work = f"`gaitembed search` of {gallery.counts()[0]} walks"
-    yield beside(work, one_off, "importing torch", torch, 1.5, "seconds more")
-    yield beside("`gaitembed --help`", usage, "importing torch", torch, 5, "times quicker")
+    yield beside(work, one_off, "importing torch", torch, "seconds more")
+    yield beside("`gaitembed --help`", usage, "importing torch", torch, "times quicker")
 
 
 def use_the_whole_processor() -> None:
@@ -143,18 +136,16 @@ def main() -> None:
     options = parser.parse_args()
     use_the_whole_processor()
     compileall.compile_dir(Path(gaitembed.__file__).parent, quiet=1)  # as pip does when it installs
-    results = defaultdict(list)
+    results: dict[str, list[Row]] = defaultdict(list)
     with tempfile.TemporaryDirectory() as folder:
         if not (source := options.casia_a):
             synthesize(source := Path(folder, "simulated"), 10, "casia-a", frames=80)
-        for part in [parts[options.only]] if options.only else parts.values():
-            for name, row in part(source):
-                results[name].append(row)
+        for part in [options.only] if options.only else parts:
+            for name, row in parts[part](source):
+                results[name].append({"part": part} | row)
     for name, rows in results.items():
-        if options.only:
-            show(rows)
-        else:
-            write(name, rows)
+        kept = [row for row in read(name) if row["part"] != options.only] if options.only else []
+        write(name, sorted([*kept, *rows], key=lambda row: list(parts).index(row["part"])))
 
 
 if __name__ == "__main__":

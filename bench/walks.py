@@ -3,6 +3,7 @@
 What needs torch is imported where it is used, so that it is in no other work's peak memory.
 """
 
+import os
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
@@ -13,11 +14,9 @@ from costs import Cost, cost_of
 from joblib import cpu_count
 
 import gaitembed
-from gaitembed.data.reader import clips_of
-from gaitembed.data.sources import open_source
+from gaitembed.data.reader import read_clips
 from gaitembed.data.store import prepare
 from gaitembed.walks.preprocessing import Preprocessing
-from gaitembed.walks.table import Clip
 
 DECODING = """
 import concurrent.futures, pathlib, sys, cv2
@@ -26,7 +25,8 @@ cores = int(sys.argv[2])
 with concurrent.futures.ThreadPoolExecutor(cores) as pool:
     list(pool.map(lambda core: [cv2.imread(file, 0).shape for file in files[core::cores]], range(cores)))
 """
-GAITBASE_TAKES_EVERY = 30  # of the walks, since it needs about a second for each
+# Each one's backbone, and of how many walks it takes one, since it is that much slower.
+PEERS = {"GaitSet": ("gaitset", 6), "GaitBase": ("gaitbase", 30)}
 
 
 def decoded(source: Path) -> Cost:
@@ -43,22 +43,28 @@ def decoded(source: Path) -> Cost:
 def prepared(source: Path) -> Cost:
     with tempfile.TemporaryDirectory() as folder:
         paths = (Path(folder, str(number)) for number in count())
-        return cost_of(lambda: prepare(open_source(source), next(paths), Preprocessing()))
+        return cost_of(lambda: prepare(gaitembed.open(source), next(paths), Preprocessing()))
 
 
-def embedded(source: Path) -> Cost:
-    model, clips = gaitembed.load(device="cpu"), list(clips_of(source, Preprocessing()))
-    return cost_of(lambda: model.embed_clips(clips), items=_frames(clips))
+def precisions() -> list[str]:
+    import torch
+
+    from gaitembed.hardware import training_dtype
+
+    return ["float32", "bfloat16"] if training_dtype(torch.device("cpu")) == torch.bfloat16 else ["float32"]
 
 
-def embedded_by_gaitbase(source: Path) -> Cost:
-    """One whole sequence at a time, as OpenGait tests. The weights are random."""
-    from gaitembed.models import Model
+def embedded(source: Path, name: str, precision: str) -> Cost:
+    """Of walks that are aligned already. A peer has random weights, and its batch norm is folded too."""
+    from gaitembed.models import build
     from gaitembed.models.config import Branch, ModelConfig
 
-    model = Model(ModelConfig((Branch("gaitbase"),)))
-    clips = list(clips_of(source, model.preprocessing))[::GAITBASE_TAKES_EVERY]
-    return cost_of(lambda: model.describe(clips), items=_frames(clips))
+    os.environ["GAITEMBED_PRECISION"] = precision
+    backbone, every = PEERS.get(name, (None, 1))
+    model = build(ModelConfig((Branch(backbone),))).eval() if backbone else gaitembed.load(name, "cpu")
+    table = gaitembed.open(source)
+    clips = list(read_clips(table.with_rows(table.rows[::every]), model.preprocessing))
+    return cost_of(lambda: model.embed(clips), items=sum(len(clip.frames) for clip in clips))
 
 
 def embedded_from_files(source: Path) -> Cost:
@@ -86,7 +92,3 @@ def simulated(source: Path) -> Cost:
     people = Population(people=128)
     frames = people.people * people.walks * people.frames
     return cost_of(lambda: sum(1 for _ in population_clips(people, Preprocessing())), items=frames)
-
-
-def _frames(clips: list[Clip]) -> int:
-    return sum(len(clip.frames) for clip in clips)

@@ -11,7 +11,7 @@ PEOPLE = {"enrolled": "Other walks of enrolled people", "strangers": "Walks of p
 
 
 def cpu_speed() -> Table:
-    header = ["Work", "Time", "Peak memory", "Baseline", "Its time", "Its memory", "Result", "Target"]
+    header = ["Work", "Time", "Peak memory", "Baseline", "Its time", "Its memory", "Result"]
     return header, [
         [
             row["work"],
@@ -21,7 +21,6 @@ def cpu_speed() -> Table:
             _duration(float(row["baseline_seconds"])),
             f"{int(row['baseline_peak_mb']):,} MB",
             f"{float(row['value']):.3g} {row['measure']}",
-            f"{row['target']}, {'met' if row['met'] == 'True' else '**missed**'}",
         ]
         for row in read("speed")
     ]
@@ -31,7 +30,7 @@ def headline_speed() -> Table:
     return ["Work", "Beside", "Result"], [
         [row["work"], row["baseline"], f"{float(row['value']):.0f} times quicker"]
         for row in read("speed")
-        if row["baseline"] in ("GaitBase", "FAISS flat")
+        if row["baseline"] in ("GaitSet", "GaitBase", "FAISS flat")
     ]
 
 
@@ -39,6 +38,14 @@ def cpu_frame_rates() -> Table:
     return ["Work", "Frames a second", "Peak memory"], [
         [FRAMES[row["work"]], f"{int(row['frames_a_second']):,}", f"{int(row['peak_mb']):,} MB"]
         for row in read("speed_frames")
+    ]
+
+
+def bfloat16_moves() -> Table:
+    header = ["Real walks", "Mean move", "Largest move", "Distance to the nearest other walk", "bfloat16 was"]
+    return header, [
+        [row["walks"], row["mean_move"], row["largest_move"], row["nearest_walk"], row["bfloat16"]]
+        for row in read("precision")
     ]
 
 

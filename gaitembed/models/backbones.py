@@ -15,6 +15,11 @@ def convolution(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn
     )
 
 
+def channels_last(images: Tensor) -> Tensor:
+    """Also for one channel, where `contiguous` leaves strides that convolutions take for channels first."""
+    return images.movedim(1, -1).flatten().view(images.movedim(1, -1).shape).movedim(-1, 1)
+
+
 class Residual(nn.Module):
     def __init__(self, inputs: int, outputs: int, stride: int = 1) -> None:
         super().__init__()
@@ -30,7 +35,7 @@ class Residual(nn.Module):
     def _finish(self, hidden: Tensor, features: Tensor) -> Tensor:
         # Not the shortcut's own stride: on a CPU, torch 2.13 can crash in the backward pass of a narrow one.
         if self.stride > 1:
-            features = features[:, :, :: self.stride, :: self.stride]
+            features = channels_last(features[:, :, :: self.stride, :: self.stride])
         return self.second(hidden).add_(self.shortcut(features)).relu_()
 
 
@@ -80,8 +85,8 @@ class EnergyNet(nn.Module):
         self.stem = stem(channels, width, height)
         self.head = Head(2 * width, width, attention, dimensions)
 
-    def forward(self, energy: Tensor) -> Tensor:
-        return self.head(self.stem(energy.contiguous(memory_format=torch.channels_last)))
+    def forward(self, gei: Tensor) -> Tensor:
+        return self.head(self.stem(channels_last(gei)))
 
 
 class SequenceNet(nn.Module):
@@ -134,5 +139,5 @@ class PlainGei(nn.Module):
     def __init__(self, height: int) -> None:
         super().__init__()
 
-    def forward(self, energy: Tensor) -> Tensor:
-        return energy.flatten(1)
+    def forward(self, gei: Tensor) -> Tensor:
+        return gei.flatten(1)

@@ -19,8 +19,8 @@ class LinearEnergy(nn.Module):
         nn.init.normal_(self.project.weight, std=1e-3)  # no loss would wash out a larger random start
         self.centre = nn.BatchNorm1d(dimensions, affine=False)
 
-    def forward(self, energy: Tensor) -> Tensor:
-        folded = ((energy + energy.flip(-1)) / 2).chunk(2, -1)[0].flatten(1)
+    def forward(self, gei: Tensor) -> Tensor:
+        folded = ((gei + gei.flip(-1)) / 2).chunk(2, -1)[0].flatten(1)
         if self.centre.training:  # with batch norm frozen, its statistics and the noise both rest
             folded = folded + self.noise * torch.randn_like(folded)
         return self.centre(self.project(folded))

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from gaitembed.models.backbones import Residual, convolution
-from gaitembed.models.peers.layers import channels_last, max_over_time, part_weights, start_by_xavier, strips
+from gaitembed.models.backbones import Residual, channels_last, convolution
+from gaitembed.models.peers.layers import max_over_time, part_weights, start_by_xavier, strips
 
 PARTS = 16
 _STRIDES = (1, 2, 2, 1)

@@ -4,7 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import max_pool2d
 
-from gaitembed.models.peers.layers import channels_last, max_over_time, part_weights, start_by_xavier, strips
+from gaitembed.models.backbones import channels_last
+from gaitembed.models.peers.layers import max_over_time, part_weights, start_by_xavier, strips
 
 _PYRAMID = (1, 2, 4, 8, 16)
 

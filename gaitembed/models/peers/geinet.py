@@ -2,7 +2,8 @@
 
 from torch import Tensor, nn
 
-from gaitembed.models.peers.layers import Centre, ResponseNorm, channels_last, initialise, output_size
+from gaitembed.models.backbones import channels_last
+from gaitembed.models.peers.layers import Centre, ResponseNorm, initialise, output_size
 
 
 class GEINet(nn.Module):
@@ -20,5 +21,5 @@ class GEINet(nn.Module):
         self.project = nn.Sequential(nn.Flatten(), nn.Linear(size, 1024), nn.ReLU(), nn.Dropout(dropout))
         initialise(self)
 
-    def forward(self, energy: Tensor) -> Tensor:
-        return self.project(self.trunk(channels_last(self.centre(energy))))
+    def forward(self, gei: Tensor) -> Tensor:
+        return self.project(self.trunk(channels_last(self.centre(gei))))

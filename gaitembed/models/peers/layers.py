@@ -34,11 +34,6 @@ class ResponseNorm(nn.Module):
         return (last * (root * root.sqrt())).movedim(-1, 1)
 
 
-def channels_last(images: Tensor) -> Tensor:
-    """Also for one channel, where `contiguous` leaves strides that convolutions take for channels first."""
-    return images.movedim(1, -1).flatten().view(images.movedim(1, -1).shape).movedim(-1, 1)
-
-
 def initialise(network: nn.Module) -> None:
     """Keeps the activations' scale from layer to layer, since these networks normalise only their input."""
     for layer in network.modules():

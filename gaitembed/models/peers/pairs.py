@@ -11,7 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from gaitembed.models.peers.layers import Centre, ResponseNorm, channels_last, initialise, output_size
+from gaitembed.models.backbones import channels_last
+from gaitembed.models.peers.layers import Centre, ResponseNorm, initialise, output_size
 
 _WALKS_AT_ONCE = {"cpu": 32, "cuda": 1024}
 _SLICE = 9
