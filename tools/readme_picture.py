@@ -13,8 +13,7 @@ import numpy as np
 from browser import render
 
 import gaitembed
-from gaitembed.gallery import open_table
-from gaitembed.models import Model
+from gaitembed.models import Matcher
 from gaitembed.report import write_search_report
 from gaitembed.simulation.datasets import synthesize
 
@@ -22,10 +21,10 @@ ENROLLED = 20
 LARGEST_PICTURE = 150_000
 
 
-def write_page(model: Model, page: Path, seed: int) -> None:
+def write_page(model: Matcher, page: Path, seed: int) -> None:
     """An enrolled person's second walk, from a view that the gallery lacks, and then a stranger's."""
     synthesize("simulated", ENROLLED + 1, "manifest", seed, views=[45, 60, 90])
-    table = open_table("simulated")
+    table = gaitembed.open("simulated")
     member, stranger = table.subjects[0], table.subjects[-1]
     enrolled = table.select(
         lambda walk: walk.subject != stranger and walk.sequence == "01" and walk.view != "060"

@@ -10,6 +10,7 @@ import numpy as np
 
 from gaitembed.errors import GaitError
 from gaitembed.gallery import Gallery, Match, Query, Result
+from gaitembed.gallery.results import how_often
 from gaitembed.report.page import tag, write_page
 from gaitembed.report.pictures import colour_scale, pictures
 from gaitembed.report.timeline import Lane, timeline, times_of
@@ -141,12 +142,7 @@ def _about(walk: Walk, walks: int) -> list[Element]:
 
 
 def _grounds(result: Result) -> str:
-    if result.reason:
-        return result.reason[0].upper() + result.reason[1:].removesuffix(".") + "."
-    chance = 100 * (result.false_match_chance or 0)
-    often = "under 0.1" if chance < 0.1 else f"{chance:.2g}"
-    needed = 100 * result.false_match_rate
-    return f"A stranger comes this close {often}% of the time, and a name needs {needed:g}%."
+    return result.reason or how_often(result.false_match_chance or 0, result.false_match_rate)
 
 
 def _candidate(rank: int, match: Match, result: Result, longest: float, picture: Element) -> Element:

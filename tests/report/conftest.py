@@ -10,7 +10,7 @@ import torch
 from click.testing import CliRunner
 
 from gaitembed.cli import main
-from gaitembed.models import Model
+from gaitembed.models import build
 from gaitembed.models.config import Branch, ModelConfig
 from gaitembed.simulation.datasets import synthesize
 
@@ -81,7 +81,7 @@ def new_model():
     def new_model(*backbones, mirror=False, **options):
         torch.manual_seed(0)
         branches = tuple(Branch(name, {"width": 4, **options}) for name in backbones)
-        return Model(ModelConfig(branches, mirror=mirror)).eval()
+        return build(ModelConfig(branches, mirror=mirror)).eval()
 
     return new_model
 

@@ -5,13 +5,17 @@ import re
 import shutil
 from pathlib import Path
 
+import av
 import cv2
 import numpy as np
 import pytest
+from video.files import encode
+from video.scenes import BLUE, Walker, masks, paint
 
 import gaitembed
 from gaitembed.models import save
 from gaitembed.report import search, write_search_report
+from gaitembed.report.drawing import GREEN, ORANGE
 
 MARKUP = """</title></td><script>document.body.remove()</script><em id="x">'&amp; 山田"""
 FOLDER = '"><em id="x">&lt;'
@@ -96,9 +100,9 @@ def test_a_search_shows_each_walk_and_its_distance_against_the_threshold(people,
         queries = gallery.embed([walk, gallery.energy(1)[::-1]], keep_energy=True)
         results = gallery.search_embedded(queries, k=3)
         write_search_report("s.html", gallery, queries, results)
-        with pytest.raises(gaitembed.GaitError, match="keep_energy"):
-            write_search_report("s.html", gallery, gallery.embed(walk), results[:1])
+        write_search_report("bare.html", gallery, gallery.embed(walk), results[:1])
         model = gallery.model
+    assert text(read("bare.html").find(".//figure/div")) == "No image"
     page = read("s.html")
     assert Path("s.html").stat().st_mode & 0o077 == 0
     assert "plain energy images" in text(page)
@@ -108,25 +112,56 @@ def test_a_search_shows_each_walk_and_its_distance_against_the_threshold(people,
     for figure, path in zip(figures, [walk, *(match.path for match in result.matches)], strict=True):
         (image,) = (pixels(image).ravel() for image in figure.iter("img"))
         assert image / np.linalg.norm(image) == pytest.approx(model.embed(path)[0], abs=1e-5)
-    for figure, match in zip(figures[1:], result.matches, strict=True):
-        length, threshold = map(percent, figure.find(".//div[@class='bar']"))
-        assert length / threshold == pytest.approx(match.distance / result.threshold, rel=0.01, abs=0.01)
-        side = "under" if length < threshold else "over"
-        assert f"{match.distance:.3f} {side} {result.threshold:.3f}" in text(figure)
+    lengths = np.array([percent(figure.find(".//div[@class='length']")) for figure in figures[1:]])
+    scale = percent(figures[1].find(".//div[@class='threshold']")) / result.threshold
+    assert lengths / scale == pytest.approx([match.distance for match in result.matches], abs=0.005)
+    assert f"{result.matches[0].distance:.3f} under {result.threshold:.3f}" in text(figures[1])
+    assert len(page.findall(".//div[@class='threshold']")) == 2
 
 
-def test_a_long_search_of_a_small_gallery_says_what_it_leaves_out(people, run, read, monkeypatch):
+def test_a_recording_gets_a_timeline_a_block_for_each_person_and_a_video(run, read):
+    to_and_fro = [Walker(masks(0, 90, 36)), Walker(masks(0, 270, 36), 52)]
+    encode(Path("ann.mp4"), list(paint(to_and_fro, 88)))
+    encode(Path("hall.mp4"), list(paint([*to_and_fro, Walker(masks(1, 90, 36), 104, BLUE)], 140)))
+    run("index", "ann.mp4", "--subject", "ann", "--out", "g", "--segmenter", "background")
+    printed = run("search", "g", "hall.mp4", "--json", "--report", "s.html", "--video", "out.mp4").stdout
+    results, page = [json.loads(line) for line in printed.splitlines()], read("s.html")
+    assert [(result["track"], result["identity"]) for result in results] == [
+        (1, "ann"),
+        (1, "ann"),
+        (2, None),
+    ]
+    assert [text(header[1]) for header in page.iter("header")] == ["ann", "Nobody is named"]
+
+    lanes = page.findall(".//div[@class='lane']")
+    assert [[bar.get("class") for bar in lane] for lane in lanes] == [["match", "match"], ["unknown"]]
+    assert text(page.find(".//div[@class='axis']")[-1]) == "0:06"
+    for bar, result in zip((bar for lane in lanes for bar in lane), results, strict=True):
+        assert percent(bar) / 100 * 6 == pytest.approx(result["seconds"][0], abs=0.01)
+        assert f"Track {result['track']}" in text(page.find(f".//*[@id='{bar.get('href')[1:]}']"))
+
+    with av.open("out.mp4") as file:
+        frames = [frame.to_ndarray(format="bgr24").astype(int) for frame in file.decode(video=0)]
+    green, orange = (
+        [bool((np.abs(frames[at] - colour).max(-1) < 20).sum() > 500) for at in (20, 44, 70, 120)]
+        for colour in (GREEN, ORANGE)
+    )
+    assert (green, orange) == ([True, False, True, False], [False, False, False, True])
+
+
+def test_a_long_search_says_what_it_leaves_out(people, run, read, monkeypatch):
     monkeypatch.setattr(search, "_MOST_SEARCHES", 2)
     run("index", people / "001/view090-01", "--subject", "ann", "--model", "gei")
-    assert run("search", "people.gallery", people, "--report", "s.html").stdout.count("uncalibrated") == 18
+    assert (
+        len(run("search", "people.gallery", people, "--json", "--report", "s.html").stdout.splitlines()) == 18
+    )
     page = read("s.html")
     assert "The first 2 searches are shown" in text(page)
-    assert [text(header[0]) for header in page.iter("header")] == ["Uncalibrated"] * 2
-    assert page.find(".//div[@class='threshold']") is None
+    assert len(list(page.iter("header"))) == 2
 
 
 @pytest.mark.parametrize("command", ["eval people", "search office.gallery walk"])
 def test_a_report_replaces_only_a_page(command, run):
     Path("office.gallery").write_text("precious")
-    assert "not an .html file" in run(*command.split(), "--report", "office.gallery", fails=True).stderr
+    assert "not replaced" in run(*command.split(), "--report", "office.gallery", fails=True).stderr
     assert Path("office.gallery").read_text() == "precious"
