@@ -1,25 +1,23 @@
 """From masks that someone else made, in files or in memory, to clips."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import chain
-from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 
 from gaitembed.data.pickles import read_pickle
-from gaitembed.listing import PICKLES, is_a
-from gaitembed.walks import faults, images, masks
+from gaitembed.listing import PICKLES, is_a, spread
+from gaitembed.video.extraction import Extracted, extract_masks
+from gaitembed.walks import crops, crowds, faults, images, masks, quality
 from gaitembed.walks.alignment import BLANK, align
 from gaitembed.walks.faults import Faults, Unusable
 from gaitembed.walks.masks import Picture, Pictures
 from gaitembed.walks.preprocessing import Preprocessing
-from gaitembed.walks.table import Clip, Track, Walk
+from gaitembed.walks.table import Clip, Walk
 
-if TYPE_CHECKING:
-    from gaitembed.video.extraction import Extracted
-
+_SAMPLED = 16
 # These cost one frame. Any other fault ends the walk at once.
 _FRAME_FAULTS = (faults.UNDECODABLE, faults.PHOTOGRAPH)
 
@@ -48,15 +46,12 @@ def from_array(array: Pictures, preprocessing: Preprocessing, check: bool, found
     return _from_frames(array, preprocessing, check, found)
 
 
-def clips_found(extracted: "Extracted", found: Faults) -> list[Clip]:
+def clips_found(extracted: Extracted, found: Faults) -> list[Clip]:
     found.frames_read = extracted.frames_read
     found.drop_all(extracted.dropped)
     if extracted.refusal:
         raise extracted.refusal
-    return [  # TEMPORARY
-        replace(c, walk=replace(c.walk, track=c.walk.track or Track.from_extra(c.walk.span, c.walk.extra)))
-        for c in extracted.clips
-    ]
+    return extracted.clips
 
 
 def _from_gei(grey: np.ndarray, preprocessing: Preprocessing) -> Clip:
@@ -79,19 +74,30 @@ def _from_frames(pictures: Pictures, preprocessing: Preprocessing, check: bool, 
     if len(pictures) > faults.MOST_FRAMES:
         raise Unusable(faults.TOO_LONG)
     found.frames_read = len(pictures)
-    frames = _aligned(_readable(pictures, found), preprocessing, found)
-    if len(frames) >= (faults.LEAST_FRAMES if preprocessing.alignment == "robust" else 1):
-        return [Clip.from_frames(Walk(""), frames)]
-    commonest = max(found.dropped, key=found.dropped.__getitem__, default=faults.NO_FRAMES)
-    if not len(frames) and commonest in (*_FRAME_FAULTS, faults.NO_FRAMES, BLANK):
-        raise Unusable(faults.EMPTY if commonest == BLANK else commonest)
-    raise Unusable(faults.ONE_SILHOUETTE if len(pictures) == 1 else faults.TOO_SHORT, f"it has {len(frames)}")
+    sample = _sample(pictures) if check else {}
+    if extracted := _several_people(pictures, sample, preprocessing):
+        return clips_found(extracted, found)
+    stream = _readable(pictures, sample, found)
+    stretched = crops.are_stretched(list(sample.values()))
+    frames, height = _aligned(map(crops.unstretched, stream) if stretched else stream, preprocessing, found)
+    if len(frames) < (faults.LEAST_FRAMES if preprocessing.alignment == "robust" else 1):
+        raise _too_few(len(frames), list(sample.values()), found)
+    poor = quality.check(frames, preprocessing.frame_rate, height) if check else ""
+    return [Clip.from_frames(Walk("", poor=crops.STRETCHED if stretched else poor), frames)]
 
 
-def _readable(pictures: Iterable[Picture], found: Faults) -> Iterator[np.ndarray]:
-    for picture in pictures:
+def _sample(pictures: Pictures) -> dict[int, np.ndarray]:
+    sample = {}
+    for place in spread(range(len(pictures)), _SAMPLED):
+        with suppress(Unusable):  # it is counted when its turn comes
+            sample[place] = masks.read_mask(pictures[place])
+    return sample
+
+
+def _readable(pictures: Pictures, sample: dict[int, np.ndarray], found: Faults) -> Iterator[np.ndarray]:
+    for place, picture in enumerate(pictures):
         try:
-            yield masks.read_mask(picture)
+            yield sample[place] if place in sample else masks.read_mask(picture)
         except Unusable as fault:
             if fault.reason not in _FRAME_FAULTS:
                 raise
@@ -100,8 +106,47 @@ def _readable(pictures: Iterable[Picture], found: Faults) -> Iterator[np.ndarray
                 found.undecodable.append(picture)
 
 
-def _aligned(stream: Iterator[np.ndarray], preprocessing: Preprocessing, found: Faults) -> np.ndarray:
-    """Frames that someone has aligned already are only cropped and resized."""
+def _several_people(
+    pictures: Pictures, sample: dict[int, np.ndarray], preprocessing: Preprocessing
+) -> Extracted | None:
+    """Their tracks, if the masks show more than one walker."""
+    shown = [place for place, mask in sample.items() if mask.any()]
+    if not shown or len({mask.shape for mask in sample.values()}) > 1:
+        return None
+    person = {}
+    if not masks.is_plain(pictures[shown[len(shown) // 2]]):
+        person = crowds.people_of_labels([masks.read_labels(pictures[place]) for place in shown])
+    by_label = len(set(person.values())) > 1
+    if not by_label and not crowds.shows_several(list(sample.values())):
+        return None
+
+    def people_in(picture: Picture) -> np.ndarray:
+        people = np.zeros_like(sample[shown[0]])
+        with suppress(Unusable):
+            labels = masks.read_labels(picture)
+            if labels.shape == people.shape:
+                for label in np.unique(labels[labels != 0]).tolist():
+                    people[labels == label] = min(person.get(label, 255), 255) if by_label else 255
+        return people
+
+    extracted = extract_masks(map(people_in, pictures), preprocessing)
+    return extracted if extracted.clips or extracted.people > 1 else None
+
+
+def _too_few(count: int, sample: list[np.ndarray], found: Faults) -> Unusable:
+    commonest = max(found.dropped, key=found.dropped.__getitem__, default=faults.NO_FRAMES)
+    tallest = max((cv2.boundingRect(mask)[3] for mask in sample), default=0)
+    if 0 < tallest < faults.LEAST_WALKER_HEIGHT:
+        return Unusable(quality.TOO_SMALL, f"{tallest} pixels tall, and {faults.LEAST_WALKER_HEIGHT} are needed")
+    if not count and commonest in (*_FRAME_FAULTS, faults.NO_FRAMES, BLANK):
+        return Unusable(faults.EMPTY if commonest == BLANK else commonest)
+    return Unusable(faults.ONE_SILHOUETTE if found.frames_read == 1 else faults.TOO_SHORT, f"it has {count}")
+
+
+def _aligned(
+    stream: Iterator[np.ndarray], preprocessing: Preprocessing, found: Faults
+) -> tuple[np.ndarray, float | None]:
+    """The frames, and the walker's height. Frames that someone has aligned already are only cut to size."""
     held = []
     for mask in stream:
         held.append(mask)
@@ -109,14 +154,15 @@ def _aligned(stream: Iterator[np.ndarray], preprocessing: Preprocessing, found: 
             break
     else:
         shown = [mask for mask in held if mask.any()]
-        if sum(map(masks.fills_height, shown)) > len(shown) / 2:
+        if sum(map(masks.fills_height, shown)) > len(shown) / 2 and (
+            preprocessing.alignment == "standard" or not crops.are_centred_by_box(shown)
+        ):
             if len(shown) < len(held):
                 found.drop(BLANK, len(held) - len(shown))
-            return np.stack([_fit(mask, preprocessing.shape) for mask in shown])
+            return np.stack([_fit(mask, preprocessing.shape) for mask in shown]), None
     aligned = align(chain(held, stream), preprocessing)
-    for reason, count in aligned.dropped.items():
-        found.drop(reason, count)
-    return aligned.frames
+    found.drop_all(aligned.dropped)
+    return aligned.frames, aligned.height
 
 
 def _fit(image: np.ndarray, shape: tuple[int, int]) -> np.ndarray:

@@ -5,10 +5,12 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import accumulate, compress
+from statistics import median
 
 import cv2
 import numpy as np
 
+from gaitembed.walks.crops import follow_the_walker
 from gaitembed.walks.preprocessing import Preprocessing
 from gaitembed.walks.trend import steady
 
@@ -22,6 +24,8 @@ _LARGE_PIECE = 1 / 22  # of the walker's area; a head is about twice this
 _PIECE_REACH = 0.08  # of the walker's height
 _HEADROOM, _FOOTROOM = 0.02, 0.03  # the head bobs and the feet swing about their steadied levels
 
+_Frames = tuple[list[np.ndarray], list[int], Counter[str]]  # with the walker's height in each, and those dropped
+
 
 @dataclass(frozen=True)
 class Aligned:
@@ -29,13 +33,16 @@ class Aligned:
     """(time, height, width) uint8; time may be 0."""
     dropped: Counter[str]
     """How many masks gave no frame, by reason."""
+    height: float
+    """The walker's usual height in the masks, in pixels. 0 if no frame is left."""
 
 
 def align(masks: Iterable[np.ndarray], preprocessing: Preprocessing) -> Aligned:
     """One walk's uint8 masks (0 background, 255 person), in order and of any size. One is held at a time."""
     method = _standard if preprocessing.alignment == "standard" else _robust
-    frames, dropped = method(masks, preprocessing.shape)
-    return Aligned(np.array(frames, np.uint8).reshape(-1, *preprocessing.shape), +dropped)
+    frames, heights, dropped = method(masks, preprocessing.shape)
+    stacked = np.array(frames, np.uint8).reshape(-1, *preprocessing.shape)
+    return Aligned(stacked, +dropped, median(heights or [0]))
 
 
 def _running_sums(image: np.ndarray) -> list[int]:
@@ -48,10 +55,10 @@ def _median_column(running: list[int]) -> int:
     return bisect_right(running, running[-1] // 2)
 
 
-def _standard(masks: Iterable[np.ndarray], shape: tuple[int, int]) -> tuple[list[np.ndarray], Counter[str]]:
+def _standard(masks: Iterable[np.ndarray], shape: tuple[int, int]) -> _Frames:
     """Each frame on its own, with no cleaning, as published results are made."""
     height, width = shape
-    frames, dropped = [], Counter[str]()
+    frames, heights, dropped = [], [], Counter[str]()
     for mask in masks:
         left, top, columns, rows = cv2.boundingRect(mask)
         if not rows or cv2.sumElems(mask[top : top + rows, left : left + columns])[0] <= _LEAST_PIXEL_SUM:
@@ -65,7 +72,8 @@ def _standard(masks: Iterable[np.ndarray], shape: tuple[int, int]) -> tuple[list
             continue
         padded = cv2.copyMakeBorder(resized, 0, 0, width // 2, width // 2, cv2.BORDER_CONSTANT, value=0)
         frames.append(padded[:, centre : centre + width].copy())
-    return frames, dropped
+        heights.append(rows)
+    return frames, heights, dropped
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,18 +134,28 @@ def _specks(pieces: list[np.ndarray]) -> list[np.ndarray]:
     return [piece for i, piece in enumerate(pieces) if i not in kept]
 
 
-def _robust(masks: Iterable[np.ndarray], shape: tuple[int, int]) -> tuple[list[np.ndarray], Counter[str]]:
+def _robust(masks: Iterable[np.ndarray], shape: tuple[int, int]) -> _Frames:
     found = [_find_figure(time, mask) for time, mask in enumerate(masks)]
     seen = [figure for figure in found if figure]
     figures = list(compress(seen, _whole(seen)))
     dropped = Counter({BLANK: len(found) - len(seen), CUT: len(seen) - len(figures)})
     if not figures:
-        return [], dropped
+        return [], [], dropped
+    places = _steadied(figures).tolist()
+    frames = [_resample(figure, place, shape) for figure, place in zip(figures, places, strict=True)]
+    return frames, [len(figure.pixels) for figure in figures], dropped
+
+
+def _steadied(figures: list[_Figure]) -> np.ndarray:
+    """The top, bottom and centre by which each figure is placed."""
+    times = np.array([figure.time for figure in figures])
     places = np.array([(f.top, f.top + len(f.pixels), f.centre) for f in figures], float)
-    # Crops of varying size have no common coordinates in which a path could be followed.
-    if len({figure.canvas for figure in figures}) == 1:
-        places = steady(np.array([figure.time for figure in figures]), places)
-    return [_resample(f, place, shape) for f, place in zip(figures, places.tolist(), strict=True)], dropped
+    boxes = np.array([(f.left, f.top, *f.pixels.shape[::-1]) for f in figures])
+    if not follow_the_walker(boxes, {figure.canvas for figure in figures}):
+        return steady(times, places)
+    # Crops have no common coordinates, but one foot is always on the ground. Above it, the head still bobs.
+    ground = places[:, [1, 1, 2]]
+    return ground + steady(times, places - ground)
 
 
 def _whole(figures: list[_Figure]) -> np.ndarray:

@@ -43,6 +43,11 @@ def read_labels(picture: Picture) -> np.ndarray:
     return (read_mask(picture) > 127) * np.int32(255) if labels is None else labels
 
 
+def is_plain(picture: Picture) -> bool:
+    """Is it white on black, as against labels or colours?"""
+    return _is_clean(_pixels(picture))
+
+
 def read_grey(picture: Picture) -> np.ndarray:
     """An image whose greys mean something, as (height, width) uint8 that is black at the border."""
     return _grey(_one_frame(_pixels(picture)))
