@@ -24,7 +24,7 @@ def command(
     The file holds `embeddings` (walks x dimensions, float32, unit length), each walk's `path`, `subject`,
     `view`, `sequence`, `span`, `track` and `seconds`, and the identity of the `model`.
     """
-    from gaitembed.data.reader import read_walks, suited_preprocessing
+    from gaitembed.data.reader import suited_preprocessing
     from gaitembed.data.sources import open_source
     from gaitembed.data.vectors import SIGNATURE, write_vectors
     from gaitembed.models import load
@@ -32,17 +32,14 @@ def command(
 
     check_output(out, SIGNATURE, [*sources, model])
     table, embedder = open_source(sources), load(model, device).as_embedder()
-    embedder = embedder.adapted(suited_preprocessing(table, embedder.preprocessing))
-    announce(embedder, table)
-    identity = embedder.identity
-    found = embedder.describe_clips(
-        read_walks(table, embedder.preprocessing, embedder.needs_frames, identity, segmenter=segmenter)
-    )
+    announce(embedder.adapted(suited_preprocessing(table, embedder.preprocessing)), table)
+    found = embedder.describe(table, segmenter=segmenter)
+    identity = found.model.identity
     embeddings = [
         Embedding(walk, vector, identity, fingerprint, partial)
         for walk, vector, fingerprint, partial in zip(
             found.walks, found.vectors, found.fingerprints, found.partial, strict=True
         )
     ]
-    write_vectors(out, embeddings, table, embedder.preprocessing)
+    write_vectors(out, embeddings, table, found.model.preprocessing)
     note("Wrote {:,} x {} embeddings to {}.".format(*found.vectors.shape, out))

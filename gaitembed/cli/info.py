@@ -1,3 +1,5 @@
+"""`gaitembed info`"""
+
 import json
 from dataclasses import asdict
 from pathlib import Path
@@ -6,6 +8,7 @@ from typing import Any
 import click
 
 from gaitembed.cli.options import json_option, plugin_option
+from gaitembed.wording import printable
 
 _NAMES_SHOWN = 16
 
@@ -48,13 +51,14 @@ def _model(path: Path) -> dict[str, Any]:
     return {
         "kind": "model",
         "path": model.name,
+        "identity": model.identity,
         "networks": [branch.backbone for branch in config.branches],
         "parameters": sum(parameter.numel() for parameter in model.parameters()),
         "preprocessing": asdict(config.preprocessing),
         "window": config.window,
         "mirror": config.mirror,
-        "template": config.template if "energy" in model.takes else None,
-        "distance": "its own" if model.distance else "Euclidean",
+        "template": config.template if "template" in model.settings else None,
+        "distance": "Euclidean" if model.euclidean else "its own",
         "trained_on": [{"layout": p.layout, "subjects": len(p.subjects)} for p in config.trained_on],
         "recipe": config.recipe,
     }
@@ -64,25 +68,30 @@ def _source(path: Path) -> dict[str, Any]:
     from gaitembed.data.sources import open_source
     from gaitembed.data.store import store_of
     from gaitembed.listing import natural
+    from gaitembed.walks.table import Embedding
 
     table = open_source(path)
-    store, present = store_of(table), set(table.subjects)
-    split = {"train_subjects": table.train_subjects, "test_subjects": table.test_subjects}
+    store, present, split = store_of(table), set(table.subjects), table.split
+    vectors = first if isinstance(first := table.rows[0].content, Embedding) else None
     facts: dict[str, Any] = {
-        "kind": "store" if store else "source",
+        "kind": "store" if store else "vectors" if vectors else "source",
         "path": str(table.root),
         "layout": table.layout,
         "simulated": table.simulated,
         "subjects": len(present),
-        "sequences": len(table.walks),
-        "views": sorted({walk.view for walk in table.walks} - {""}, key=natural),
-        "columns": sorted({column for walk in table.walks for column in walk.extra}),
-        **{name: None if people is None else len(people & present) for name, people in split.items()},
+        "sequences": len(table.rows),
+        "views": sorted({row.view for row in table.rows} - {""}, key=natural),
+        "columns": sorted({column for row in table.rows for column in row.extra}),
+        "train_subjects": len(split.train & present) if split else None,
+        "test_subjects": len(split.test & present) if split else None,
+        "segmenter": table.segmenter or None,
     }
+    if table.preprocessing:
+        facts["preprocessing"] = asdict(table.preprocessing)
     if store:
-        facts["frames"] = int(store.lengths.sum())
-        facts["preprocessing"] = asdict(store.preprocessing)
-        facts["fingerprint"] = store.fingerprint
+        facts |= {"frames": int(store.lengths.sum()), "fingerprint": store.fingerprint}
+    if vectors:
+        facts |= {"dimensions": len(vectors.vector), "model": vectors.model}
     return facts
 
 
@@ -97,4 +106,4 @@ def _text(value: object) -> str:
         case list():
             more = [f"and {len(value) - _NAMES_SHOWN:,} more"] if len(value) > _NAMES_SHOWN else []
             return ", ".join([*map(_text, value[:_NAMES_SHOWN]), *more])
-    return str(value)
+    return printable(str(value))

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 import click
 
 from gaitembed.console import note
+from gaitembed.files import check_output
 from gaitembed.wording import counted, printable
 
 if TYPE_CHECKING:
-    from gaitembed.models import Model
+    from gaitembed.models import Matcher
     from gaitembed.walks.table import Table
 
 
@@ -22,9 +23,9 @@ def _run_plugins(context: click.Context, parameter: click.Parameter, paths: tupl
 def _check_report(context: click.Context, parameter: click.Parameter, path: Path | None) -> Path | None:
     """At once, so that a mistake does not wait for the work."""
     if path:
-        from gaitembed.report.page import check_destination
+        from gaitembed.report.page import PAGE_SIGNATURE
 
-        check_destination(path)
+        check_output(path, PAGE_SIGNATURE)
     return path
 
 
@@ -57,10 +58,10 @@ plugin_option = click.option(
 def describe(table: "Table") -> str:
     """Before it is read, a row may be a video that holds several walks."""
     people = f" of {counted(len(table.subjects), 'person', 'people')}" if table.subjects else ""
-    return f"{table.root} ({table.layout}, {counted(len(table.walks), 'recording')}{people})"
+    return f"{table.root} ({table.layout}, {counted(len(table.rows), 'recording')}{people})"
 
 
-def announce(model: "Model", data: "Table | str") -> None:
+def announce(model: "Matcher", data: "Table | str") -> None:
     """Says on stderr which model, data and device a command took."""
     if not isinstance(data, str):
         data = describe(data)

@@ -8,7 +8,7 @@ import click
 from gaitembed.cli.options import describe, segmenter_option
 from gaitembed.console import note
 from gaitembed.errors import GaitError
-from gaitembed.wording import counted, walks_of_people
+from gaitembed.wording import counted, printable, walks_of_people
 
 
 @click.command("prepare")
@@ -51,22 +51,20 @@ def command(
     """
     from gaitembed.data.sources import open_source
     from gaitembed.data.store import prepare
-    from gaitembed.report.preview import write_previews
+    from gaitembed.report.preview import Previews
     from gaitembed.walks.preprocessing import Preprocessing
 
     table, preprocessing = open_source(source), Preprocessing(alignment, height, float(frame_rate))
     note(f"Data: {describe(table)}. Using {preprocessing}.")
-    if preview:
-        if preview.resolve().is_relative_to(out.resolve()) or preview.resolve().is_relative_to(
-            table.root.resolve()
-        ):
-            raise GaitError(
-                f"{preview} lies in the source or the store. Give --preview a folder outside both."
-            )
-        written = write_previews(table, preview, preprocessing)
-        note(f"Wrote masks and sheets to {preview}, for {written:,} of the recordings.")
-    store = prepare(table, out, preprocessing, segmenter=segmenter)
+    if preview and any(preview.resolve().is_relative_to(other.resolve()) for other in (out, table.root)):
+        raise GaitError(f"{preview} lies in the source or the store. Give --preview a folder outside both.")
+    previews = Previews(table, preview) if preview else None
+    try:
+        store = prepare(table, out, preprocessing, segmenter=segmenter, watch=previews)
+    finally:  # where nothing was found, the preview shows why
+        if previews and previews.written:
+            note(f"Wrote a preview of {counted(previews.written, 'recording')} to {preview}.")
     size = walks_of_people(len(store.lengths), len(store.table.subjects))
     click.echo(
-        f"{out}: {size}{' (simulated)' * table.simulated}, {counted(int(store.lengths.sum()), 'frame')}."
+        f"{printable(str(out))}: {size}{' (simulated)' * table.simulated}, {counted(int(store.lengths.sum()), 'frame')}."
     )

@@ -1,8 +1,8 @@
 """The one path from any source to aligned clips, for training, evaluation, indexing and search alike."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain, groupby
+from itertools import groupby
 from typing import Any, cast
 
 from gaitembed.console import track
@@ -46,7 +46,7 @@ def read_clips(
 
 
 def read_walks(
-    source: Source | Iterable[Clip | Embedding],
+    source: Source,
     preprocessing: Preprocessing,
     frames: bool,
     identity: str | None,
@@ -55,17 +55,8 @@ def read_walks(
     check: bool = True,
     watch: Watch | None = None,
 ) -> Iterator[Clip | Embedding]:
-    """As `read_clips`, for the model with this `identity`: its own vectors pass through, and so do clips."""
-    given: Any = source
-    if isinstance(given, Iterator | list | tuple) and not hasattr(given, "read"):
-        items = iter(given)
-        if (first := next(items, None)) is None:
-            return
-        given = chain([first], items)
-        if isinstance(first, Clip | Embedding):
-            yield from given
-            return
-    table = open_source(given)
+    """As `read_clips`, for the model with this `identity`, whose own vectors pass through."""
+    table = open_source(source)
     require_usable(table, preprocessing, segmenter, identity)
     segmenter = segmenter or table.segmenter or DEFAULT_SEGMENTER
     reading, tally = Reading(preprocessing, frames, segmenter, check, outlines=bool(watch)), Tally()

@@ -117,7 +117,8 @@ def _several_people(
     if not masks.is_plain(pictures[shown[len(shown) // 2]]):
         person = crowds.people_of_labels([masks.read_labels(pictures[place]) for place in shown])
     by_label = len(set(person.values())) > 1
-    if not by_label and not crowds.shows_several(list(sample.values())):
+    second = 1 if by_label else crowds.second_body(list(sample.values()))
+    if second < 0.25:
         return None
 
     def people_in(picture: Picture) -> np.ndarray:
@@ -130,6 +131,8 @@ def _several_people(
         return people
 
     extracted = extract_masks(map(people_in, pictures), preprocessing)
+    if second < 0.7:  # it may be a ghost of the background, so it must walk to count
+        return extracted if len({clip.walk.track_key for clip in extracted.clips}) > 1 else None
     return extracted if extracted.clips or extracted.people > 1 else None
 
 
@@ -137,7 +140,9 @@ def _too_few(count: int, sample: list[np.ndarray], found: Faults) -> Unusable:
     commonest = max(found.dropped, key=found.dropped.__getitem__, default=faults.NO_FRAMES)
     tallest = max((cv2.boundingRect(mask)[3] for mask in sample), default=0)
     if 0 < tallest < faults.LEAST_WALKER_HEIGHT:
-        return Unusable(quality.TOO_SMALL, f"{tallest} pixels tall, and {faults.LEAST_WALKER_HEIGHT} are needed")
+        return Unusable(
+            quality.TOO_SMALL, f"{tallest} pixels tall, and {faults.LEAST_WALKER_HEIGHT} are needed"
+        )
     if not count and commonest in (*_FRAME_FAULTS, faults.NO_FRAMES, BLANK):
         return Unusable(faults.EMPTY if commonest == BLANK else commonest)
     return Unusable(faults.ONE_SILHOUETTE if found.frames_read == 1 else faults.TOO_SHORT, f"it has {count}")

@@ -191,13 +191,6 @@ class Store:
             size = self.energy[0].size
             os.posix_fadvise(self._descriptor, first * size, count * size, os.POSIX_FADV_WILLNEED)
 
-    def take(self, index: np.ndarray, out: np.ndarray) -> None:
-        """Fills `out` with `frames[index]`, where each row of `index` lies within one walk."""
-        firsts, counts = index.min(1), np.ptp(index, axis=1) + 1
-        for wanted, first, count, walk in zip(index, firsts, counts, out, strict=True):
-            self.read_into(first, frames := np.empty((count, *self.preprocessing.shape), np.uint8))
-            frames.take(wanted - first, 0, walk, "clip")
-
     def _map(self, path: Path, count: int) -> np.ndarray:
         height, width = self.preprocessing.shape
         if not count or not path.is_file() or path.stat().st_size != count * height * width:

@@ -6,7 +6,6 @@ from importlib.resources import files
 from pathlib import Path
 from xml.etree.ElementTree import Element, tostring
 
-from gaitembed.errors import GaitError
 from gaitembed.files import atomic_write, check_output
 
 PAGE_SIGNATURE = rb"<!DOCTYPE html>.*? gaitembed</title>"
@@ -32,13 +31,6 @@ def tag(selector: str, /, *content: Element | str, **attributes: str | float) ->
 def table(heading: Sequence[str], rows: Iterable[Sequence[str]], kind: str) -> Element:
     body = (tag("tr", *(tag("td", entry) for entry in row)) for row in rows)
     return tag(f"table.{kind}", tag("tr", *(tag("th", entry) for entry in heading)), *body)
-
-
-def check_destination(path: Path) -> None:
-    if path.exists() and path.suffix.lower() not in (".html", ".htm"):
-        raise GaitError(
-            f"{path} exists and is not an .html file, so it is not replaced. Name another report."
-        )
 
 
 def write_page(path: str | os.PathLike[str], title: str, *content: Element) -> None:

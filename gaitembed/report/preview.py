@@ -166,10 +166,3 @@ def _track(clip: Clip) -> Track:
     track = Track.from_extra(clip.walk.span, clip.walk.extra)
     assert track
     return track
-
-
-def write_previews(table: Table, out: Path, preprocessing: object) -> int:  # until `prepare` passes `Previews`
-    from gaitembed.data.reader import read_clips
-
-    list(read_clips(table, preprocessing, watch=(previews := Previews(table, out))))
-    return previews.written

@@ -24,7 +24,9 @@ _LARGE_PIECE = 1 / 22  # of the walker's area; a head is about twice this
 _PIECE_REACH = 0.08  # of the walker's height
 _HEADROOM, _FOOTROOM = 0.02, 0.03  # the head bobs and the feet swing about their steadied levels
 
-_Frames = tuple[list[np.ndarray], list[int], Counter[str]]  # with the walker's height in each, and those dropped
+_Frames = tuple[
+    list[np.ndarray], list[int], Counter[str]
+]  # with the walker's height in each, and those dropped
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from itertools import combinations
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -12,24 +13,32 @@ from gaitembed.walks.faults import LEAST_WALKER_HEIGHT
 _TOGETHER = 0.75  # of the frames that show both; people who cross touch in fewer
 
 
-def shows_several(masks: Sequence[np.ndarray]) -> bool:
-    """Are two bodies side by side in several of these masks, or does one give way to another elsewhere?"""
-    boxes = [found for found in map(_bodies, masks) if found]
-    if len(boxes) < 4:
-        return False
-    height = np.median([found[0][3] for found in boxes])
-    pairs = sum(
-        any(_centre(box) - _centre(first) > 0.4 * height for box in found) and first[3] > 0.55 * height
-        for found in boxes
-        for first in [min(found, key=_centre)]
-    )
-    if pairs >= max(2, len(boxes) / 8):
-        return True
+class _Body(NamedTuple):
+    area: float
+    height: int
+    centre: float
+
+
+def second_body(masks: Sequence[np.ndarray]) -> float:
+    """The size of a second body, as a share of the first: 0 if these masks, in order, show only one.
+
+    It may be beside the first, or take over from it elsewhere in the picture.
+    """
+    seen = [found for found in map(_bodies, masks) if found]
+    if len(seen) < 4:
+        return 0
+    area, height = np.median([(found[0].area, found[0].height) for found in seen], axis=0)
     # A lost frame makes a leap ahead, and only another walk a leap back.
-    steps = np.diff([_centre(found[0]) for found in boxes]) / height
+    steps = np.diff([found[0].centre for found in seen]) / height
     steps *= np.sign(np.median(steps))
-    same_place = len({mask.shape for mask in masks}) == 1
-    return same_place and steps.min() < -max(1, 3 * np.median(steps)) and np.mean(steps > 0) > 0.7
+    if steps.min() < -max(1, 3 * np.median(steps)) and np.mean(steps > 0) > 0.7:
+        return 1
+    beside = sorted(
+        max((body.area for body in others if abs(body.centre - first.centre) > 0.4 * height), default=0)
+        for first, *others in seen
+        if first.height > 0.55 * height  # or else these are two legs
+    )
+    return float(beside[-2] / area)
 
 
 def people_of_labels(labelled: Sequence[np.ndarray]) -> dict[int, int]:
@@ -41,7 +50,8 @@ def people_of_labels(labelled: Sequence[np.ndarray]) -> dict[int, int]:
         reach = max(3, cv2.boundingRect(figure)[3] // 20)
         blobs = cv2.connectedComponents(cv2.dilate(figure, np.ones((reach, reach), np.uint8)))[1]
         homes = {
-            label: np.bincount(blobs[labels == label]).argmax() for label in np.unique(labels[figure > 0]).tolist()
+            label: np.bincount(blobs[labels == label]).argmax()
+            for label in np.unique(labels[figure > 0]).tolist()
         }
         person |= {label: label for label in homes}
         for pair in combinations(homes, 2):
@@ -55,20 +65,16 @@ def people_of_labels(labelled: Sequence[np.ndarray]) -> dict[int, int]:
     return {label: numbers[owner] for label, owner in person.items()}
 
 
-def _bodies(mask: np.ndarray) -> list[Sequence[int]]:
-    """The boxes of the largest piece, and of others like it. Specks and shadows are left out."""
+def _bodies(mask: np.ndarray) -> list[_Body]:
+    """The largest upright piece, and others like it. Specks, shadows and posts are left out."""
     left, top, columns, rows = cv2.boundingRect(mask)
     if rows < LEAST_WALKER_HEIGHT:
         return []
     figure = cv2.threshold(mask[top : top + rows, left : left + columns], 127, 255, cv2.THRESH_BINARY)[1]
-    pieces = cv2.findContours(figure, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE, offset=(left, top))[0]
-    sized = sorted(((cv2.contourArea(piece), cv2.boundingRect(piece)) for piece in pieces), reverse=True)
-    return [
-        box
-        for area, box in sized
-        if area >= sized[0][0] / 4 and box[3] >= max(0.55 * sized[0][1][3], box[2], LEAST_WALKER_HEIGHT)
-    ]
-
-
-def _centre(box: Sequence[int]) -> float:
-    return box[0] + box[2] / 2
+    bodies = []
+    for piece in cv2.findContours(figure, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+        x, _, width, height = cv2.boundingRect(piece)
+        if height >= LEAST_WALKER_HEIGHT and height / 6 < width < height:
+            bodies.append(_Body(cv2.contourArea(piece) + 1, height, left + x + width / 2))
+    bodies.sort(reverse=True)
+    return [body for body in bodies if body.height >= 0.5 * bodies[0].height]

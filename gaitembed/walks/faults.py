@@ -147,6 +147,7 @@ class Tally:
             *_section(
                 "These have poor masks, and may be matched wrongly:",
                 [f"{printable(name)}: {faults.poor}" for name, faults in self._faulty if faults.poor],
+                5,
             ),
         ]
         unnamed = [printable(name) for name, faults in self._faulty if faults.unnamed]

@@ -31,9 +31,12 @@ def read_mask(picture: Picture) -> np.ndarray:
     image = _one_frame(image)
     if (labels := _labels(image)) is not None:
         return (labels != 0).view(np.uint8) * np.uint8(255)
-    if image.dtype.kind == "f" and image.ndim == 2 and image.min() < 0:  # logits
-        return (image > 0).view(np.uint8) * np.uint8(255)
-    return _unrippled(_full_strength(_grey(image)), picture)
+    if image.dtype.kind == "f" and image.ndim == 2 and (threshold := _score_threshold(image)) is not None:
+        return (image > threshold).view(np.uint8) * np.uint8(255)
+    grey = _grey(image)
+    if grey.max() < _DARK:
+        return np.zeros_like(grey)
+    return _unrippled(_full_strength(grey) if image.ndim == 3 or grey.max() < _BRIGHT else grey, picture)
 
 
 def read_labels(picture: Picture) -> np.ndarray:
@@ -81,13 +84,15 @@ def are_energy_images(pictures: Pictures) -> bool:
     votes = []
     for picture in spread(pictures, 5):
         with suppress(Unusable):
-            votes.append(is_energy_image(read_grey(picture)))
+            image = _one_frame(_pixels(picture))
+            coloured = image.ndim == 3 and np.ptp(image, axis=2).max() > image.max() / 8
+            votes.append(not coloured and is_energy_image(_grey(image)))
     return sum(votes) > len(votes) / 2
 
 
 def is_energy_image(grey: np.ndarray) -> bool:
     """Moving limbs leave broad areas of changing grey. A mask is grey along its outline, or in flat parts."""
-    if cv2.boundingRect(grey)[3] < 0.6 * len(grey) or _shaded_share(grey) <= 0.01:
+    if cv2.boundingRect((grey >= _DARK).view(np.uint8))[3] < 0.6 * len(grey) or _shaded_share(grey) <= 0.01:
         return False
     return not _has_flat_parts(grey) and not _is_blurred(grey)
 
@@ -201,14 +206,18 @@ def _grey(image: np.ndarray) -> np.ndarray:
     return grey
 
 
+def _score_threshold(scores: np.ndarray) -> float | None:
+    """Of logits, or of probabilities that are not near 0 in the background."""
+    if scores.min() < -0.01:
+        return 0
+    unsure = np.mean((scores > 0.3) & (scores < 0.7))
+    return 0.5 if scores.max() <= 1 and unsure < 0.03 and np.median(_border(scores)) > 0.02 else None
+
+
 def _full_strength(grey: np.ndarray) -> np.ndarray:
     """A soft or lossy mask in dark colours, scaled so that its faintest part is white."""
-    if grey.max() < _DARK:
-        return np.zeros_like(grey)
-    side = max(5, cv2.boundingRect(grey)[3] // 24)
-    core = cv2.erode(grey, np.ones((side, side), np.uint8))
-    level = np.quantile(grey[core >= _DARK], 0.1) if core.max() >= _DARK else 255
-    return grey if level > 170 or _is_blurred(grey) else cv2.convertScaleAbs(grey, alpha=255 / level)
+    core = cv2.erode(grey, np.ones((5, 5), np.uint8)) >= min(2 * _DARK, grey.max() / 2)
+    return cv2.convertScaleAbs(grey, alpha=255 / np.quantile(grey[core], 0.03)) if core.any() else grey
 
 
 def _is_blurred(grey: np.ndarray) -> bool:
