@@ -3,6 +3,7 @@
 import os
 import re
 from collections import Counter
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,7 @@ DOCUMENTS = (
 )
 
 _CLUTTER = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN", "lost+found", "System Volume Information")
+_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _NUMBER = re.compile(r"([0-9]+)")
 
 
@@ -48,7 +50,9 @@ def natural(name: str) -> str:
 def contents(folder: str | os.PathLike[str]) -> tuple[list[str], list[str]]:
     """The paths of the visible subfolders, and of the visible files."""
     with os.scandir(folder) as scan:
-        entries = sorted((e for e in scan if not e.name.startswith(_CLUTTER)), key=lambda e: natural(e.name))
+        entries = sorted((e for e in scan if not e.name.startswith(_CLUTTER)), key=attrgetter("name"))
+    if not _are_numbered_alike([entry.name for entry in entries]):
+        entries.sort(key=lambda entry: natural(entry.name))
     return [e.path for e in entries if e.is_dir()], [e.path for e in entries if not e.is_dir()]
 
 
@@ -74,6 +78,8 @@ def frames_among(files: list[str]) -> list[str]:
         # Arrays beside as many images are something else about each frame, such as key points.
         if len(others := [file for file in files if is_a(file, kind)]) > 2 * len(images):
             images = others
+    if _are_numbered_alike(images):
+        return images
     styles = [_NUMBER.sub("0", _stem(image)) for image in images]
     for usual, count in Counter(styles).most_common(1):
         if count > len(images) / 2:
@@ -85,6 +91,11 @@ def frame_number(path: str) -> int:
     """The last number in the file's name, or -1."""
     numbers = _NUMBER.findall(_stem(path))
     return int(numbers[-1]) if numbers else -1
+
+
+def _are_numbered_alike(names: list[str]) -> bool:
+    """Do they differ only in their digits, as most frames do? This is far quicker to tell than their order."""
+    return len(set(os.fsencode("\0".join(names)).translate(_ZEROS).split(b"\0"))) == 1
 
 
 def _stem(path: str) -> str:

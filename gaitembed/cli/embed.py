@@ -27,6 +27,7 @@ def command(
     from gaitembed.data.reader import suited_preprocessing
     from gaitembed.data.sources import open_source
     from gaitembed.data.vectors import SIGNATURE, write_vectors
+    from gaitembed.evaluation import stands_alone
     from gaitembed.models import load
     from gaitembed.walks.table import Embedding
 
@@ -34,9 +35,9 @@ def command(
     table, embedder = open_source(sources), load(model, device).as_embedder()
     announce(embedder.adapted(suited_preprocessing(table, embedder.preprocessing)), table)
     found = embedder.describe(table, segmenter=segmenter)
-    identity = found.model.identity
+    identity, standalone = found.model.identity, stands_alone(found)
     embeddings = [
-        Embedding(walk, vector, identity, fingerprint, partial)
+        Embedding(walk, vector, identity, fingerprint, partial, standalone)
         for walk, vector, fingerprint, partial in zip(
             found.walks, found.vectors, found.fingerprints, found.partial, strict=True
         )

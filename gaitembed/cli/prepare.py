@@ -65,6 +65,5 @@ def command(
         if previews and previews.written:
             note(f"Wrote a preview of {counted(previews.written, 'recording')} to {preview}.")
     size = walks_of_people(len(store.lengths), len(store.table.subjects))
-    click.echo(
-        f"{printable(str(out))}: {size}{' (simulated)' * table.simulated}, {counted(int(store.lengths.sum()), 'frame')}."
-    )
+    frames = counted(int(store.lengths.sum()), "frame")
+    click.echo(f"{printable(str(out))}: {size}{' (simulated)' * table.simulated}, {frames}.")

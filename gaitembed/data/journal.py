@@ -164,8 +164,8 @@ class Journal:
         return content.reshape(count, *self.shape)
 
 
-def _bytes(images: np.ndarray | None) -> bytes:
-    return b"" if images is None else images.tobytes()
+def _bytes(images: np.ndarray | None) -> bytes | memoryview:
+    return b"" if images is None else np.ascontiguousarray(images).data
 
 
 def _private(path: str, flags: int) -> int:

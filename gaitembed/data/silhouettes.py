@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain
 
 import cv2
@@ -15,7 +16,7 @@ from gaitembed.walks.alignment import BLANK, align
 from gaitembed.walks.faults import Faults, Unusable
 from gaitembed.walks.masks import Picture, Pictures
 from gaitembed.walks.preprocessing import Preprocessing
-from gaitembed.walks.table import Clip, Walk
+from gaitembed.walks.table import Clip, Track, Walk
 
 _SAMPLED = 16
 # These cost one frame. Any other fault ends the walk at once.
@@ -46,12 +47,20 @@ def from_array(array: Pictures, preprocessing: Preprocessing, check: bool, found
     return _from_frames(array, preprocessing, check, found)
 
 
+def _tracked(extracted: Extracted) -> Extracted:  # TEMPORARY
+    extracted.clips = [
+        replace(c, walk=replace(c.walk, track=c.walk.track or Track.from_extra(c.walk.span, c.walk.extra)))
+        for c in extracted.clips
+    ]
+    return extracted
+
+
 def clips_found(extracted: Extracted, found: Faults) -> list[Clip]:
     found.frames_read = extracted.frames_read
     found.drop_all(extracted.dropped)
     if extracted.refusal:
         raise extracted.refusal
-    return extracted.clips
+    return _tracked(extracted).clips
 
 
 def _from_gei(grey: np.ndarray, preprocessing: Preprocessing) -> Clip:
@@ -130,7 +139,7 @@ def _several_people(
                     people[labels == label] = min(person.get(label, 255), 255) if by_label else 255
         return people
 
-    extracted = extract_masks(map(people_in, pictures), preprocessing)
+    extracted = _tracked(extract_masks(map(people_in, pictures), preprocessing))
     if second < 0.7:  # it may be a ghost of the background, so it must walk to count
         return extracted if len({clip.walk.track_key for clip in extracted.clips}) > 1 else None
     return extracted if extracted.clips or extracted.people > 1 else None

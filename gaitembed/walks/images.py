@@ -6,6 +6,7 @@ import struct
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 
 import cv2
 import numpy as np
@@ -21,6 +22,8 @@ _FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "GIF", "PPM", "JPEG2000", "AVI
 _PAGED = (".tif", ".tiff")
 _LARGEST_IMAGE = 9 * faults.MOST_PIXELS  # bytes: four channels of 16 bits, uncompressed
 LARGEST_STACK = 2**30  # bytes
+# The quick decoder takes a moment to load, which a few walks would not win back.
+_GREYS_WORTH_NUMBA, _greys_decoded = 600, count()
 
 
 def read_image(path: str) -> np.ndarray:
@@ -110,6 +113,11 @@ def _decode_png(content: bytes, mode: int = cv2.IMREAD_UNCHANGED) -> np.ndarray:
     content.rindex(b"IEND")  # libpng would print its own complaint about a file cut short
     width, height = struct.unpack_from(">II", content, 16)
     check_size(height, width)
+    if mode == cv2.IMREAD_UNCHANGED and content[25] == 0 and next(_greys_decoded) > _GREYS_WORTH_NUMBA:
+        from gaitembed.walks.png import decode_grey
+
+        if (mask := decode_grey(content, height, width)) is not None:
+            return mask
     image = cv2.imdecode(np.frombuffer(content, np.uint8), mode)
     if image is None:
         raise Unusable(faults.UNDECODABLE)

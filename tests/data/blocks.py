@@ -5,7 +5,7 @@ import pickle
 import cv2
 import numpy as np
 
-from gaitembed.data.reader import clips_of
+from gaitembed.data.reader import read_clips
 from gaitembed.walks.preprocessing import Preprocessing
 
 ROBUST, STANDARD = Preprocessing("robust"), Preprocessing("standard")
@@ -27,7 +27,7 @@ def energy_image(width=14):
 
 
 def clip_of(item, preprocessing=ROBUST):
-    (clip,) = clips_of(item, preprocessing)
+    (clip,) = read_clips(item, preprocessing, segmenter="background")
     return clip
 
 

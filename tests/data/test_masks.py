@@ -7,6 +7,7 @@ import pytest
 from data.blocks import ROBUST, STANDARD, blocks, clip_of, energy_image, save, save_walk
 
 from gaitembed import GaitError
+from gaitembed.data.reader import read_clips
 from gaitembed.walks.preprocessing import Preprocessing
 
 both_alignments = pytest.mark.parametrize("preprocessing", [ROBUST, STANDARD], ids=["robust", "standard"])
@@ -113,7 +114,7 @@ def test_an_unusable_array_raises_with_the_reason(array, cause):
 
 
 def test_standard_alignment_keeps_a_walk_of_one_frame():
-    assert clip_of(blocks(1), STANDARD).frames.shape == (1, 64, 44)
+    assert next(read_clips(blocks(1), STANDARD, check=False)).frames.shape == (1, 64, 44)
 
 
 def test_a_huge_image_is_refused_from_its_header(tmp_path):
