@@ -94,7 +94,7 @@ def frame_number(path: str) -> int:
 
 
 def _are_numbered_alike(names: list[str]) -> bool:
-    """Do they differ only in their digits, as most frames do? This is far quicker to tell than their order."""
+    """Do they differ only in their digits, as most frames do? That is quicker to tell than their order."""
     return len(set(os.fsencode("\0".join(names)).translate(_ZEROS).split(b"\0"))) == 1
 
 

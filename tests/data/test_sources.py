@@ -158,7 +158,7 @@ def test_a_folder_without_clear_walks_says_what_it_holds(tmp_path, files, messag
     [
         ("GaitDatasetB-silh.zip", "unzip GaitDatasetB-silh.zip"),
         ("list.xlsx", "saved as CSV"),
-        ("a.mp4", "video"),
+        ("model.safetensors", "is not a source"),
     ],
 )
 def test_a_file_that_is_no_source_is_named(tmp_path, name, message):
