@@ -40,6 +40,8 @@ class _Shape:
     """How far the outline sinks in between head and shoulders: 0.07, or 0 under a hood."""
     stump: bool
     """The bottom is broad, and in the same place in every frame."""
+    strides: bool
+    """At times, two shins are apart."""
     leg_motion: float
     head_motion: float
     """Variance over time for each unit of area. Legs give 0.3 from the side, and 0.02 from the front."""
@@ -68,19 +70,29 @@ def check(frames: np.ndarray, frame_rate: float = 25, height: float | None = Non
         raise Unusable(NO_BODY)
     if shape.stump and shape.head > 0.135 and shape.neck < 0.95 and shape.leg_motion < 0.12:
         raise Unusable(LEGS_HIDDEN)
-    is_blot = shape.notch < 0.012 and shape.solidity > 0.95 and shape.head_motion > shape.leg_motion / 3
-    if is_blot or shape.head > 0.28 or shape.neck > (0.8 if shape.head > 0.15 else 0.92):
+    if _is_headless(shape):
         raise Unusable(NO_HEAD)
     if shape.leg_motion < (0.005 if brief else min(0.009 + shape.head_motion / 10, 0.02)):
         raise Unusable(STILL)
 
     if height is not None and height < _POOR_HEIGHT:
         return f"the walker is only {height:.0f} pixels tall"
+    if shape.head > 0.26:
+        return "something, such as an umbrella, merges with the head"
     if shape.stump:
         return "the feet are hidden, or merge with a shadow"
     if shape.solidity < 0.6 or shape.head_motion > max(0.15, shape.leg_motion / 2):
         return "parts of the body are missing from many masks"
     return "it lasts less than two steps" if brief else ""
+
+
+def _is_headless(shape: _Shape) -> bool:
+    if shape.head > 0.26 and shape.neck > 0.6:
+        return True
+    if shape.strides and shape.leg_motion > max(0.1, 3 * shape.head_motion):
+        return False  # a hood, long hair or a raised hand can hide the neck
+    is_blot = shape.notch < 0.012 and shape.solidity > 0.95 and shape.head_motion > shape.leg_motion / 3
+    return is_blot or shape.neck > (0.8 if shape.head > 0.15 else 0.92)
 
 
 def _measure(frames: np.ndarray) -> _Shape:
@@ -91,6 +103,7 @@ def _measure(frames: np.ndarray) -> _Shape:
     cells = cv2.resize(np.concatenate(frames), (11, 16 * len(frames)), interpolation=cv2.INTER_AREA)
     cells = cells.reshape(-1, 16, 11) / np.float32(255)
     variance, area = cells.var(0).sum(1), cells.mean(0).sum(1) + 1e-3
+    shins = frames[:, frames.shape[1] * 54 // 64] > 127
     return _Shape(
         overflow=float(gei[:42, [0, -1]].mean()),
         solidity=float(np.sort(gei[13:36, 14:30].mean(0))[-6:].mean()),
@@ -98,6 +111,7 @@ def _measure(frames: np.ndarray) -> _Shape:
         neck=float(widths[7:15].min() / (widths[12:28].max() + 1e-3)),
         notch=max(_sag(widths[head:shoulders]) for head in (4, 6) for shoulders in (15, 18, 21)),
         stump=bool(widths[57:61].mean() > 0.26 and np.count_nonzero(gei[58:61] > 0.93) > 18),
+        strides=bool(np.mean(np.count_nonzero(shins[:, 1:] > shins[:, :-1], axis=1) > 1) > 0.2),
         leg_motion=float(variance[12:].sum() / area[12:].sum()),
         head_motion=float(variance[:4].sum() / area[:4].sum()),
     )

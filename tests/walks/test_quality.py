@@ -48,6 +48,14 @@ def test_what_is_no_whole_walker_is_refused_with_the_cause(walks, kind, cause):
             check(aligned(kind(walk, random)))
 
 
+def test_a_hood_or_an_umbrella_is_not_taken_for_a_missing_head(walks):
+    hooded, sheltered = aligned(walks[2]), aligned(walks[2])
+    hooded[:, 2:28] = sheltered[:, :8] = 0
+    hooded[:, 2:28, 16:28] = sheltered[:, 2:8, 6:38] = 255
+    assert check(hooded) == ""
+    assert "umbrella" in check(sheltered)
+
+
 def test_a_small_walker_is_poor_and_a_tiny_one_refused(walks):
     frames = aligned(walks[2])
     assert check(frames, height=100) == ""
