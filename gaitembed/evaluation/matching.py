@@ -13,7 +13,7 @@ _TILE_PAIRS = 2**22
 _KEPT_PAIRS = 2**26
 _SAMPLE_SIZE = 2**16
 # Relative to a vector's length. Rounding moves a walk's vector far less, and another walk is far further.
-_COPY_DISTANCE = 1e-4
+COPY_DISTANCE = 1e-4
 # The first probe of a tile, its distances, and for each probe the distance within which a mate may be a copy.
 _Block = tuple[int, np.ndarray, np.ndarray]
 
@@ -120,8 +120,10 @@ def _tiles(probes: WalkSet, gallery: WalkSet, measure: Measure | None, z_norm: b
             if _is_copy(probes.features[start + row], gallery.features[column]):
                 distances[row, column] = np.nan
                 copies += 1
-        places = zip(rows.tolist(), columns.tolist(), strict=True)
-        ranks = np.array([_rank(distances[row], column) for row, column in places], np.int64)
+        ranks = np.ones(len(rows), np.int64)
+        later = distances.argmin(1)[rows] != columns  # one quick pass settles the mates that come first
+        places = zip(rows[later].tolist(), columns[later].tolist(), strict=True)
+        ranks[later] = [_rank(distances[row], column) for row, column in places]
         if z_norm:
             distances = _standardise(distances if measure else np.sqrt(distances.clip(min=0)))
         genuine = distances[rows, columns]
@@ -142,7 +144,7 @@ def _squared(probes: WalkSet, gallery: WalkSet, height: int) -> Iterator[_Block]
     right = np.column_stack([-2 * gallery.features, np.ones_like(gallery_squares), gallery_squares])
     for start in range(0, len(probes), height):
         # The product is too coarse near zero to tell a copy, so it only picks the suspects.
-        yield start, left[start : start + height] @ right.T, _COPY_DISTANCE * squares[start : start + height]
+        yield start, left[start : start + height] @ right.T, COPY_DISTANCE * squares[start : start + height]
 
 
 def _own(probes: WalkSet, measure: Measure, height: int) -> Iterator[_Block]:
@@ -167,7 +169,7 @@ def _is_copy(probe: np.ndarray, mate: np.ndarray) -> bool:
     if probe.shape != mate.shape:
         return False
     difference = np.subtract(probe, mate, dtype=np.result_type(probe, np.float32))
-    return bool(np.linalg.norm(difference) <= _COPY_DISTANCE * np.linalg.norm(probe))
+    return bool(np.linalg.norm(difference) <= COPY_DISTANCE * np.linalg.norm(probe))
 
 
 def _rank(distances: np.ndarray, column: int) -> int:
