@@ -74,8 +74,9 @@ def command(
     if submission and len(runs) > 1:
         raise GaitError("a submission is of one model. Give --submission with one --model.")
 
+    from gaitembed.data.reader import suited_preprocessing
     from gaitembed.data.sources import open_source
-    from gaitembed.evaluation import adapt_to_data, evaluate, protocol_for
+    from gaitembed.evaluation import evaluate, protocol_for
     from gaitembed.evaluation.evaluator import Options, evaluate_methods, needs_no_model
     from gaitembed.evaluation.folds import methods_to_dict
     from gaitembed.evaluation.methods import Entrant
@@ -98,8 +99,8 @@ def command(
     if not models and needs_no_model(table, entrants[0].model):
         methods = [[evaluate(None, table, entrant.protocol, **vars(options)) for entrant in entrants]]
     else:
-        for entrant in entrants:
-            announce(adapt_to_data(entrant.model, table), table)
+        for model in (entrant.model for entrant in entrants):
+            announce(model.adapted(suited_preprocessing(table, model.preprocessing)), table)
         methods = evaluate_methods(entrants, table, options)
 
     compared = len(methods) > 1

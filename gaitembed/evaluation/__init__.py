@@ -1,7 +1,7 @@
 """From walks and a model to accuracy."""
 
 from gaitembed.datasets import Protocol, protocol_for
-from gaitembed.evaluation.evaluator import adapt_to_data, evaluate, evaluate_methods
+from gaitembed.evaluation.evaluator import evaluate
 from gaitembed.evaluation.results import Evaluation
 from gaitembed.evaluation.scoring import score
 from gaitembed.evaluation.seen import stands_alone, unseen
@@ -9,9 +9,7 @@ from gaitembed.evaluation.seen import stands_alone, unseen
 __all__ = [
     "Evaluation",
     "Protocol",
-    "adapt_to_data",
     "evaluate",
-    "evaluate_methods",
     "protocol_for",
     "score",
     "stands_alone",

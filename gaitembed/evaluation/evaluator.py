@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import TYPE_CHECKING
 
-from gaitembed.data.reader import suited_preprocessing
 from gaitembed.data.sources import Source, open_source
 from gaitembed.datasets import Protocol, data_set_of, protocol_for
 from gaitembed.errors import GaitError
@@ -101,11 +100,6 @@ def needs_no_model(table: Table, default: "Matcher") -> bool:
     return _holds_vectors(table) and table.rows[0].content.model != default.identity
 
 
-def adapt_to_data(model: "Matcher", table: Table) -> "Matcher":
-    """A model that learns nothing, with the preprocessing that suits the table. Any other model as it is."""
-    return model.adapted(suited_preprocessing(table, model.preprocessing))
-
-
 def _evaluate(
     model: "Matcher | None", table: Table, protocol: Protocol, options: Options, left_out: _LeftOut
 ) -> Evaluation:
@@ -125,9 +119,7 @@ def _evaluate(
     used = _used_rows(table, protocol, tested(), options.submission)
     if model:
         published = bool(data_set_of(table) or protocol.probes or protocol.listed_probes)
-        described = adapt_to_data(model, table).describe(
-            used, segmenter=options.segmenter, check=not published
-        )
+        described = model.describe(used, segmenter=options.segmenter, check=not published)
         (walks, features), model = described, described.model
         left_out.trained |= seen_by_content(described)
     elif _holds_vectors(used):

@@ -202,7 +202,3 @@ def _influences(cells: Sequence[tuple[str, np.ndarray, np.ndarray]], names: np.n
     probed = np.flatnonzero(np.bincount(people))
     totals = (100 * np.bincount(people, metric)[probed] / len(cells) for metric in departures)
     return [dict(zip(names[probed].tolist(), total.tolist(), strict=True)) for total in totals]
-
-
-def check_roles(walks: Sequence[Walk], protocol: Protocol) -> None:
-    protocol.tasks(walks)

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, fields
 from itertools import chain
@@ -10,9 +11,9 @@ from pathlib import Path
 
 from gaitembed.evaluation.folds import Averaged, average
 from gaitembed.evaluation.intervals import CONFIDENCE
-from gaitembed.evaluation.results import Cell, Evaluation, Summary, headline, summarise
+from gaitembed.evaluation.results import Cell, Evaluation, Summary, headline, means_of, summarise
 from gaitembed.report.notes import lacks, notes_on, range_of, title_of
-from gaitembed.wording import printable
+from gaitembed.wording import counted, printable
 
 HEADINGS = {
     "rank1": "Rank-1",
@@ -41,6 +42,12 @@ SUBMISSION_START = rb"videoId,rank1,"
 Rows = Sequence[Sequence[str]]
 """A table's entries as plain text, heading first."""
 
+_VERDICTS = {
+    "named_rightly": "Named rightly",
+    "named_wrongly": "Named wrongly",
+    "unknown": "Unknown",
+    "uncalibrated": "Uncalibrated",
+}
 _LATEX_ESCAPES = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
@@ -52,6 +59,28 @@ _LATEX_ESCAPES = str.maketrans(
 def as_text(folds: Sequence[Evaluation]) -> str:
     tables = (aligned(caption, rows) for caption, rows in tables_of(folds))
     return "\n\n".join([title_of(folds), *tables, "\n".join(notes_on(folds))])
+
+
+def searches_as_text(evaluation: Evaluation, verdicts: Mapping[tuple[str, str, str], Counter[str]]) -> str:
+    """Rank-1 beside the share of each verdict. `verdicts` is by probe set, probe view and gallery view."""
+    tables, sets = [], evaluation.probe_sets
+    for name, cells in sets.items():
+        tallies = [(c, verdicts[name, c.probe_view, c.gallery_view]) for c in cells if not c.missing]
+        summary = {"rank1": means_of([(cell, cell.rank1) for cell, _ in tallies])} | {
+            verdict: means_of([(cell, 100 * tally[verdict] / tally.total()) for cell, tally in tallies])
+            for verdict in _VERDICTS
+        }
+        if tallies:
+            tables.append(
+                aligned(probes_named(name, len(sets)), table_of({"rank1": "Rank-1"} | _VERDICTS, summary))
+            )
+    searches = counted(sum(tally.total() for tally in verdicts.values()), "search", "searches")
+    people = max(cell.gallery_people for cell in evaluation.cells)
+    title = (
+        f"{searches}, in percent. The gallery holds {counted(people, 'person', 'people')}, "
+        f"so a guess has a rank-1 of {100 / people:.2f}."
+    )
+    return "\n\n".join([title, *tables])
 
 
 def aligned(caption: str, rows: Rows) -> str:
