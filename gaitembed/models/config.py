@@ -50,8 +50,6 @@ class ModelConfig:
     half: bool = False
     """Store the weight matrices as float16, at half the size."""
     trained_on: tuple[People, ...] = ()
-    pushed_apart: float | None = None
-    """TEMPORARY, until the callers have moved."""
     recipe: dict[str, Any] = field(default_factory=dict)
     template: str = "gei"
     """The image of a walk that the 2D networks read."""

@@ -95,15 +95,13 @@ def from_bytes(content: bytes, name: str, device: str | torch.device | None = No
             raise GaitError(f"{name} was written by a newer gaitembed. Upgrade to open it.")
         if description["version"] != 1 and description["sha256"] != checksum(description["config"], tensors):
             raise GaitError(f"{name} is damaged: its content does not match its checksum. Restore a copy.")
-        # The caller's seed is left alone, and the weights can be trained whatever mode the caller is in.
-        with torch.random.fork_rng(devices=[]), torch.inference_mode(False):
+        with torch.random.fork_rng(devices=[]):  # opening a model leaves the caller's seed alone
             model = build(ModelConfig.from_dict(description["config"]), name)
-            model.load_state_dict(tensors)
-            model.to(pick_device(device)).eval()
+        model.load_state_dict(tensors)
     except (SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
         raise GaitError(
             f"{name} is not a gaitembed model file, or it is damaged or cut short. Use the {MODEL_FILE} that "
             "`gaitembed train` writes, or convert another toolkit's checkpoint with `gaitembed import`."
         ) from error
     model.file_digest = hashlib.sha256(content).hexdigest()[:16]
-    return model
+    return model.to(pick_device(device)).eval()

@@ -78,6 +78,8 @@ def _read(path: Path) -> Weights:
     too_large = GaitError(
         f"{path} holds over 2 GiB, the limit for a model. Save the network's weights alone."
     )
+    if not path.is_file():
+        raise GaitError(f"{path} is not a file. {_SUPPORTED}")
     if path.stat().st_size > LARGEST_FILE:
         raise too_large
     with path.open("rb") as file:

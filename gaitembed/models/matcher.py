@@ -1,7 +1,7 @@
 """What every model is: a `Matcher`, or the kind of it that gives one vector, an `Embedder`."""
 
 import copy
-from abc import ABCMeta, abstractmethod
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -55,15 +55,6 @@ class Described:
         return iter((self.walks, self.features))
 
 
-class _Meta(ABCMeta):  # TEMPORARY
-    def __call__(cls, *arguments: Any, **options: Any) -> Any:
-        if len(arguments) == 2 and isinstance(arguments[1], str):
-            from gaitembed.models.registry import build
-
-            return build(*arguments)
-        return super().__call__(*arguments, **options)
-
-
 class _Distance:  # TEMPORARY: false for the Euclidean one, until the callers ask `euclidean`
     def __init__(self, model: "Matcher") -> None:
         self.model = model
@@ -77,7 +68,7 @@ class _Distance:  # TEMPORARY: false for the Euclidean one, until the callers as
         return self.model.distances_to(gallery, gallery_view)(probes, probe_view)
 
 
-class Matcher(nn.Module, metaclass=_Meta):
+class Matcher(nn.Module, ABC):
     """Describes each walk by features, and measures how far apart two descriptions are.
 
     A new kind of model implements `features` and `distances_to`, and is named by `register_model`.
@@ -244,16 +235,6 @@ class Matcher(nn.Module, metaclass=_Meta):
 
     # TEMPORARY, until the callers have moved
     takes: Sequence[str] = ()
-
-    @property
-    def is_classical(self) -> bool:
-        return self.learning != "steps" and not self.takes
-
-    def require_vectors(self) -> None:
-        self.as_embedder()
-
-    def is_partial(self, clip: Clip) -> bool:
-        return self.lacks_frames(clip)
 
     def embed_clips(self, clips: Iterable[Clip | Embedding]) -> Described:
         return self.as_embedder().describe_clips(clips)

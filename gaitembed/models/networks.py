@@ -72,18 +72,20 @@ class NetworkMatcher(Matcher):
 
         Nothing changes that copy, so threads can share it, and a training run is not disturbed.
         """
-        with torch.inference_mode(False):
-            tensors = chain(self.parameters(), self.buffers())
-            dtypes = self._dtypes()
-            state = self.config, dtypes, [(tensor.data_ptr(), tensor._version) for tensor in tensors]
-            kept = self._frozen
-            if kept is None or kept[0] != state:
-                kept = state, self.frozen()
-                for index, dtype in enumerate(dtypes):
-                    if dtype == torch.bfloat16:
-                        kept[1].networks[index] = InBfloat16(kept[1].networks[index])
-                # A fused optimiser changes weights without counting versions.
-                self._frozen = None if self.training else kept
+        dtypes = self._dtypes()
+        versions = [
+            (tensor.data_ptr(), tensor.is_inference() or tensor._version)
+            for tensor in chain(self.parameters(), self.buffers())
+        ]
+        state, kept = (self.config, dtypes, versions), self._frozen
+        if kept is None or kept[0] != state:
+            frozen = self.frozen()
+            for index, dtype in enumerate(dtypes):
+                if dtype == torch.bfloat16:
+                    frozen.networks[index] = InBfloat16(frozen.networks[index])
+            kept = state, frozen
+            # A fused optimiser changes the weights without counting versions.
+            self._frozen = None if self.training else kept
         with torch.no_grad(), full_precision(self.device):
             yield kept[1]
 

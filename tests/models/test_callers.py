@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from gaitembed import GaitError, hardware, load
-from gaitembed.models import build
+from gaitembed.models import build, from_bytes, to_bytes
 from gaitembed.models.config import Branch, ModelConfig
 from gaitembed.simulation import walk_masks
 from gaitembed.walks.table import Clip, Walk
@@ -61,6 +61,12 @@ def test_the_callers_precision_is_set_aside_and_given_back(model, choice):
         np.testing.assert_array_equal(model.eval().embed(CLIPS[:2]), expected)
     assert seen == {"ieee"}
     assert backend.conv.fp32_precision == inherited
+
+
+def test_a_model_opened_under_inference_mode_works_outside_it(model):
+    with torch.inference_mode():
+        opened = from_bytes(to_bytes(model), "opened", "cpu")
+    np.testing.assert_allclose(opened.embed(CLIPS[:2]), model.embed(CLIPS[:2]), atol=1e-6)
 
 
 def test_the_precision_is_given_back_only_when_the_last_thread_leaves():
