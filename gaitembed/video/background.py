@@ -71,6 +71,12 @@ def small_motion(source: np.ndarray, shot: Shot) -> np.ndarray:
     return rescaled(between(source, shot.pose), shot.small.shape[1] / shot.frame.image.shape[1])
 
 
+def change_between(shot: Shot, other: Shot) -> np.ndarray:
+    """The size of `shot.small`, with the camera's motion and exposure taken out."""
+    seen = warp(other.small, small_motion(other.pose, shot))
+    return cv2.blur(difference(brightened(seen, exposure(seen, shot.small)), shot.small), (3, 3))
+
+
 def _blocks(shots: Iterable[Shot]) -> Iterator[tuple[list[Shot], list[_Sample]]]:
     waiting, samples = deque[Shot](), deque[_Sample]()
 
@@ -104,8 +110,7 @@ def _is_steady(block: Sequence[Shot]) -> bool:
 
 def _calm(shot: Shot, other: Shot) -> np.ndarray:
     """Whatever moves is blocked out whole, since plain clothes change only at their edges."""
-    seen = warp(other.small, small_motion(other.pose, shot))
-    change = cv2.blur(difference(brightened(seen, exposure(seen, shot.small)), shot.small), (3, 3))
+    change = change_between(shot, other)
     reach = len(change) // 24 | 1
     moving = cv2.dilate((change > _MOTION_LEVEL).astype(np.uint8), np.ones((2 * reach + 1, reach), np.uint8))
     calm = np.full(change.shape, 255, np.uint8)

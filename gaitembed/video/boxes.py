@@ -19,6 +19,12 @@ class Box:
     right: float
     bottom: float
 
+    @classmethod
+    def around(cls, mask: np.ndarray) -> "Box | None":
+        """The true pixels of a boolean image, if there are any."""
+        left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
+        return cls(left, top, left + width, top + height) if width else None
+
     @property
     def width(self) -> float:
         return self.right - self.left
@@ -52,6 +58,10 @@ class Box:
         """In whole pixels."""
         left, top, right, bottom = map(round, (self.left, self.top, self.right, self.bottom))
         return Box(max(left, 0), max(top, 0), min(right, width), min(bottom, height))
+
+    def clipped(self, other: "Box") -> "Box":
+        left, top = max(self.left, other.left), max(self.top, other.top)
+        return Box(left, top, min(self.right, other.right), min(self.bottom, other.bottom))
 
     def joined(self, other: "Box") -> "Box":
         left, top = min(self.left, other.left), min(self.top, other.top)

@@ -27,6 +27,11 @@ class Shot:
     lost: bool
     """The scene has pattern enough, yet no one motion explains it, as in a fast pan."""
 
+    @property
+    def reduction(self) -> float:
+        """From pixels of `frame.image` to those of `small`."""
+        return self.small.shape[1] / self.frame.image.shape[1]
+
     def shake_at(self, place: tuple[float, float]) -> np.ndarray:
         """(2,): from that place to where a steady camera would have seen it, at this frame's own zoom."""
         point = np.array([*place, 1])

@@ -1,14 +1,16 @@
 """From a tracklet's detections to straight stretches of walking, and from a stretch to masks."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import reduce
 from itertools import compress
 
 import cv2
 import numpy as np
 
+from gaitembed.video import limbs
 from gaitembed.video.boxes import Box
-from gaitembed.video.detections import Detection
+from gaitembed.video.detections import Detection, Tracklet
 
 NOT_WALKING = "standing, turning or only briefly in view"
 
@@ -16,27 +18,47 @@ _LEAST_SECONDS = 0.7  # more than a step
 _LONGEST_GAP = 0.5
 _STANDS_IN = 0.11  # seconds before and after its own frame
 _LEAST_SPEED = 0.15  # heights a second; a stroll seen from the side is 0.5
+_RIGID, _STEPPING = 0.01, 0.04  # of `limbs.motion`
+_MOMENT = 0.8  # seconds; more than a step
 _DEPTH = 2.5  # heights walked towards the camera for each unit of log height
 _TURN = np.radians(55)
 _TURNING = 0.25  # seconds on each side of a turn
 _MASK_HEIGHT = 192  # pixels; drawn this large, edges keep their place within a pixel of the video
 
 
-def stretches(detections: Sequence[Detection]) -> list[list[Detection]]:
-    found = []
-    for run in _runs([detection for detection in detections if not detection.fault], _LONGEST_GAP):
-        times = np.array([detection.time for detection in run])
+@dataclass(frozen=True)
+class Stretch:
+    detections: list[Detection]
+    slow_motion: int
+    """How many times slower than life it is shown."""
+
+
+def stretches(tracklet: Tracklet) -> Iterator[Stretch]:
+    """Those in which the person walks straight on.
+
+    The legs must move. Either the person also gets somewhere, or, as on a treadmill or before a following
+    camera, the legs keep a rhythm.
+    """
+    for run in _runs([each for each in tracklet.detections if not each.fault]):
+        times = np.array([each.time for each in run])
+        legs = limbs.lower_legs(run, times)
+        slow_motion = limbs.slow_motion(legs, times)
+        times = times / slow_motion
         path = _path(run, times)
-        walking = _speeds(path, times) > _LEAST_SPEED
+        speeds, motions = _activity(path, legs, times)
+        travelling = (speeds > _LEAST_SPEED) & (motions > _RIGID)
+        walking = travelling
+        if tracklet.is_person and travelling.mean() < 0.8:
+            walking = travelling | _in_rhythm(motions > _STEPPING, legs, times)
         straight = np.abs(times[:, None] - _turns(path, times)).min(1, initial=np.inf) > _TURNING
-        found += _runs(list(compress(run, walking & straight)), _LONGEST_GAP)
-    return found
+        yield from (Stretch(each, slow_motion) for each in _runs(list(compress(run, walking & straight))))
 
 
-def masks_of(stretch: Sequence[Detection], rate: float) -> Iterator[np.ndarray]:
+def masks_of(stretch: Stretch, rate: float) -> Iterator[np.ndarray]:
     """At `rate` frames a second, on one canvas, as a steady camera would have seen them."""
-    times = np.array([detection.time for detection in stretch])
-    boxes = [detection.steady_box for detection in stretch]
+    detections = stretch.detections
+    times = np.array([detection.time for detection in detections]) / stretch.slow_motion
+    boxes = [detection.steady_box for detection in detections]
     scale = _MASK_HEIGHT / np.median([box.height for box in boxes])
     canvas = reduce(Box.joined, boxes).scaled(scale).grown(_MASK_HEIGHT / 2)
     wanted = np.arange(times[0], times[-1] + 0.5 / rate, 1 / rate)
@@ -45,7 +67,7 @@ def masks_of(stretch: Sequence[Detection], rate: float) -> Iterator[np.ndarray]:
     path = np.column_stack([np.interp(wanted, times, axis) for axis in centres.T])
     for distances, centre in zip(np.abs(wanted[:, None] - times), path, strict=True):
         nearest = distances.argmin()
-        soft = stretch[nearest].mask
+        soft = detections[nearest].mask
         box = (
             boxes[nearest].moved(*(centre - centres[nearest])).scaled(scale).moved(-canvas.left, -canvas.top)
         )
@@ -55,17 +77,15 @@ def masks_of(stretch: Sequence[Detection], rate: float) -> Iterator[np.ndarray]:
         drawn = cv2.warpAffine(
             soft, np.column_stack([zoom * np.eye(2), shift]), mask[place.pixels].shape[::-1]
         )
-        if (
-            distances[nearest] < _STANDS_IN
-        ):  # otherwise it stays blank, which keeps the others' places in time
+        if distances[nearest] < _STANDS_IN:  # a blank keeps the others' places in time
             mask[place.pixels] = cv2.threshold(drawn, 127, 255, cv2.THRESH_BINARY)[1]
         yield mask
 
 
-def _runs(detections: Sequence[Detection], longest_gap: float) -> list[list[Detection]]:
+def _runs(detections: Sequence[Detection]) -> list[list[Detection]]:
     runs: list[list[Detection]] = []
     for detection in detections:
-        if not runs or detection.time - runs[-1][-1].time > longest_gap:
+        if not runs or detection.time - runs[-1][-1].time > _LONGEST_GAP:
             runs.append([])
         runs[-1].append(detection)
     return [run for run in runs if run[-1].time - run[0].time >= _LEAST_SECONDS]
@@ -85,14 +105,25 @@ def _path(detections: Sequence[Detection], times: np.ndarray) -> np.ndarray:
     return np.cumsum(steps * [1, 1, _DEPTH], axis=0)
 
 
-def _speeds(path: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """The lesser of those just before and just after, so that a stop is cut close."""
-    speeds = []
-    for offset in (-0.8, 0):
-        start = np.clip(times + offset, times[0], max(times[-1] - 0.8, times[0]))
-        first, last = times.searchsorted(start), times.searchsorted(start + 0.8).clip(max=len(times) - 1)
-        speeds.append(np.linalg.norm(path[last] - path[first], axis=1) / 0.8)
-    return np.minimum(*speeds)
+def _activity(path: np.ndarray, legs: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """(2, frames): speed, and the legs' motion. Each is the lesser of those just before and just after."""
+    sides = []
+    for offset in (-_MOMENT, 0):
+        start = np.clip(times + offset, times[0], max(times[-1] - _MOMENT, times[0]))
+        first, last = times.searchsorted(start), times.searchsorted(start + _MOMENT).clip(max=len(times) - 1)
+        motions = [limbs.motion(legs[a : b + 1]) for a, b in zip(first, last, strict=True)]
+        sides.append([np.linalg.norm(path[last] - path[first], axis=1) / _MOMENT, motions])
+    return np.min(sides, axis=0)
+
+
+def _in_rhythm(stepping: np.ndarray, legs: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """Those bouts of stepping in which the legs' shapes repeat."""
+    kept, frames = np.zeros_like(stepping), np.flatnonzero(stepping)
+    for bout in np.split(frames, 1 + np.flatnonzero(np.diff(times[frames]) > _LONGEST_GAP)):
+        if len(bout) > 1:
+            whole = slice(bout[0], bout[-1] + 1)
+            kept[whole] = limbs.repeat(legs[whole], times[whole])
+    return kept
 
 
 def _turns(path: np.ndarray, times: np.ndarray) -> list[float]:

@@ -10,13 +10,20 @@ import numpy as np
 
 from gaitembed.video.boxes import Box
 from gaitembed.video.recording import Frame
+from gaitembed.walks import faults
 
-# Why a detection may not show one whole person.
-TOGETHER = "people overlap"
-MISSHAPEN = "not shaped like one person"
+# Why a detection may not show one whole person. `walks.quality` has more.
+CUT = faults.reason("cut by the border", "Film the whole body, from head to feet, for a few steps.")
+TOGETHER = faults.reason("people overlap", "Give a few steps in which the walker is clear of other people.")
+NO_PERSON = faults.reason(
+    "no walking person: what moves is not shaped like one",
+    "See what was found with `gaitembed prepare --preview`.",
+)
 
 LONGEST_TRACKLET = 12.0
 """Seconds. Someone who stays longer comes in several parts, so that memory does not grow."""
+
+GREATEST_BULK = 0.34
 
 _GRAZE = 0.07  # of the height
 
@@ -38,8 +45,6 @@ class Detection:
     """The same pixels in colour."""
     fault: str = ""
     """Why it can be no part of a walk, if it cannot."""
-    joints: np.ndarray | None = None
-    """(33, 3), in the order of `pose`: across and down the frame, and depth, in pixels. Not all know them."""
 
     @property
     def steady_box(self) -> Box:
@@ -63,6 +68,11 @@ class Segmenter(Protocol):
 
         Frames in which nobody could be looked for are counted in `dropped`, by reason.
         """
+
+
+def bulk(mask: np.ndarray) -> float:
+    """Area over height squared: 0.1 to 0.25 for one whole person."""
+    return cv2.sumElems(mask)[0] / 255 / len(mask) ** 2
 
 
 def is_cut(box: Box, mask: np.ndarray, width: int, height: int) -> bool:

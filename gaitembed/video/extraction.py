@@ -1,7 +1,7 @@
 """One pass over a recording: its frames in, its aligned walks out."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
@@ -9,19 +9,19 @@ import numpy as np
 
 from gaitembed.errors import GaitError
 from gaitembed.video import DEFAULT_SEGMENTER, SEGMENTERS
-from gaitembed.video.cutting import NOT_WALKING, masks_of, stretches
-from gaitembed.video.detections import Detection, Segmenter, Tracklet, contours_of
+from gaitembed.video.cutting import NOT_WALKING, Stretch, masks_of, stretches
+from gaitembed.video.detections import TOGETHER, Segmenter, Tracklet, contours_of
 from gaitembed.video.identity import Appearance, number_people
-from gaitembed.video.masks import several_people, track_masks
+from gaitembed.video.masks import track_masks
 from gaitembed.video.recording import Frame
-from gaitembed.video.subtraction import subtract_background
-from gaitembed.walks import faults
+from gaitembed.video.subtraction import MOVING_CAMERA, subtract_background
+from gaitembed.walks import faults, quality
 from gaitembed.walks.alignment import align
-from gaitembed.walks.faults import Faults, Unusable
+from gaitembed.walks.faults import Unusable
 from gaitembed.walks.preprocessing import Preprocessing
-from gaitembed.walks.table import Clip, Walk
+from gaitembed.walks.table import Clip, Track, Walk
 
-__all__ = ["Extracted", "Outline", "extract", "extract_masks", "several_people"]
+NOBODY = faults.reason("nobody walks", "Give a few steps of walking, with the whole body in view.")
 
 _Key = tuple[int, int]  # a shot, and a tracklet's number in it
 
@@ -99,7 +99,11 @@ def extract_masks(
 def _segmenter_named(name: str) -> Segmenter:
     if name not in SEGMENTERS:
         raise GaitError(f"the segmenter must be {' or '.join(SEGMENTERS)}, not {name!r}.")
-    return subtract_background
+    if name == "background":
+        return subtract_background
+    from gaitembed.video.neural import find_people  # LiteRT is loaded only where it is used
+
+    return find_people
 
 
 class _Walks:
@@ -110,7 +114,8 @@ class _Walks:
         self._preprocessing, self._keep_frames, self._keep_outlines = preprocessing, keep_frames, outlines
         self._shot = self._width = 0
         self._appearances: dict[_Key, Appearance] = {}
-        self._clips: list[tuple[_Key, Clip, tuple[float, float]]] = []
+        self._clips: list[tuple[_Key, Clip]] = []
+        self._clutter = Counter[str]()
         self._outlines: list[tuple[_Key, int, Outline]] = []
 
     def counted(self, image: np.ndarray) -> np.ndarray:
@@ -120,19 +125,25 @@ class _Walks:
 
     def shot_of(self, frame: Frame) -> int:
         self.counted(frame.image)
-        self._shot += getattr(frame, "cut", False)
+        self._shot += frame.cut
         return self._shot
 
     def take(self, tracklet: Tracklet, shot: int) -> None:
         key, detections = (shot, tracklet.number), tracklet.detections
         left_out = {each.number: each.fault or NOT_WALKING for each in detections}
-        for stretch in stretches(detections):
-            if clip := self._clip(stretch):
-                self._clips.append((key, clip, (stretch[0].time, stretch[-1].time)))
-                left_out |= {each.number: "" for each in stretch}
-        self.found.dropped.update(filter(None, left_out.values()))
+        for stretch in stretches(tracklet):
+            try:
+                self._clips.append((key, self._clip(stretch)))
+                reason = ""
+            except Unusable as fault:
+                reason = fault.reason
+            left_out |= {each.number: reason for each in stretch.detections}
+        reasons = Counter(filter(None, left_out.values()))
         if tracklet.is_person or "" in left_out.values():
             self._appearances[key] = Appearance.of(detections, self._width).after(self._appearances.get(key))
+        (self.found.dropped if key in self._appearances or TOGETHER in reasons else self._clutter).update(
+            reasons
+        )
         if self._keep_outlines:
             self._outlines += [
                 (key, each.number, Outline(0, contours_of(each), left_out[each.number]))
@@ -143,49 +154,30 @@ class _Walks:
         found, appearances = self.found, list(self._appearances.values())
         tracks = dict(zip(self._appearances, number_people(appearances), strict=True))
         found.people = max(tracks.values(), default=0) + sum(each.changes for each in appearances)
-        found.dropped = +found.dropped
+        for key, clip in sorted(self._clips, key=lambda each: each[1].walk.span or ()):
+            assert clip.walk.track
+            track = replace(clip.walk.track, number=tracks[key], people=found.people)
+            found.clips.append(replace(clip, walk=replace(clip.walk, track=track)))
+        if found.dropped[MOVING_CAMERA] > found.frames_read / 2:
+            found.clips = []
+        # Leaves and traffic are worth showing only where they explain why there is no walk.
         for key, number, outline in self._outlines:
-            found.outlines.setdefault(number, []).append(replace(outline, track=tracks.get(key, 0)))
-        if found.dropped[faults.MOVING_CAMERA] > found.frames_read / 2:
-            detail = (
-                f"in {found.dropped.pop(faults.MOVING_CAMERA):,} of the {found.frames_read:,} frames read"
-            )
-            found.refusal = Unusable(faults.MOVING_CAMERA, detail)
-        elif not self._clips:
-            found.refusal = Unusable(faults.NOBODY, f"{found.frames_read:,} frames read, 0 silhouettes kept")
-        else:
-            for key, clip, seconds in sorted(self._clips, key=lambda each: each[2]):
-                extra = {
-                    "seconds": "{:.2f}-{:.2f}".format(*seconds),
-                    "track": str(tracks[key]),
-                    "tracks": str(found.people),
-                }
-                found.clips.append(replace(clip, walk=replace(clip.walk, extra=extra)))
+            if key in tracks or outline.left_out == TOGETHER or not found.clips:
+                found.outlines.setdefault(number, []).append(replace(outline, track=tracks.get(key, 0)))
+        found.dropped = found.dropped + (Counter() if found.people else self._clutter)
+        if not found.clips:
+            commonest = max(found.dropped, key=found.dropped.__getitem__, default=NOT_WALKING)
+            detail = f"{found.frames_read:,} frames read, 0 silhouettes kept"
+            found.refusal = Unusable(NOBODY if commonest == NOT_WALKING else commonest, detail)
         return found
 
-    def _clip(self, stretch: Sequence[Detection]) -> Clip | None:
-        aligned = align(masks_of(stretch, self._preprocessing.frame_rate), self._preprocessing)
-        if len(aligned.frames) < faults.LEAST_FRAMES:
-            return None
-        clip = Clip.from_frames(Walk("", span=(stretch[0].number, stretch[-1].number)), aligned.frames)
+    def _clip(self, stretch: Stretch) -> Clip:
+        """Its track is still to be numbered. Raises `Unusable`."""
+        rate, first, last = self._preprocessing.frame_rate, stretch.detections[0], stretch.detections[-1]
+        frames = align(masks_of(stretch, rate), self._preprocessing).frames
+        if len(frames) < faults.LEAST_FRAMES:
+            raise Unusable(faults.TOO_SHORT)
+        poor = quality.check(frames, rate, float(np.median([each.box.height for each in stretch.detections])))
+        walk = Walk("", span=(first.number, last.number), track=Track(0, 0, first.time, last.time), poor=poor)
+        clip = Clip.from_frames(walk, frames)
         return clip if self._keep_frames else replace(clip, frames=None)
-
-
-# Until their callers move to `extract`.
-@dataclass(frozen=True)
-class Found:
-    clip: Clip
-    portrait: np.ndarray | None
-
-
-class Extraction:
-    def __init__(self, preprocessing: Preprocessing, frames: bool = True, portray: object = None) -> None:
-        self._preprocessing, self._frames = preprocessing, frames
-
-    def run(self, recording: Iterable[Frame], left_out: Faults) -> list[Found]:
-        found = extract(recording, self._preprocessing, "background", keep_frames=self._frames)
-        for reason, count in found.dropped.items():
-            left_out.drop(reason, count)
-        if found.refusal:
-            raise found.refusal
-        return [Found(clip, np.zeros((128, 528, 3), np.uint8)) for clip in found.clips]

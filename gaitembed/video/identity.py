@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from gaitembed.video.detections import Detection
-from gaitembed.walks.alignment import CUT
+from gaitembed.video.detections import CUT, Detection
 
 _BANDS = np.array([[0.2, 0.35], [0.35, 0.5], [0.55, 0.7], [0.7, 0.85]])  # of the height: chest to shins
 _OTHER_CLOTHES = 0.2  # log ratio, in any band and channel
@@ -39,7 +38,7 @@ class Appearance:
     @classmethod
     def of(cls, detections: Sequence[Detection], width: int) -> "Appearance":
         first, last = detections[0], detections[-1]
-        detections = [detection for detection in detections if detection.fault != CUT]
+        detections = [detection for detection in detections if detection.fault != CUT] or detections
         thirds = np.array_split([(detection.box.bottom, detection.box.height) for detection in detections], 3)
         clothes = [_clothes(detection) for detection in detections]
         before, after = np.median(clothes[:8], axis=0), np.median(clothes[-8:], axis=0)

@@ -9,22 +9,11 @@ import cv2
 import numpy as np
 
 from gaitembed.video.boxes import Piece, gather, pieces_of
-from gaitembed.video.detections import TOGETHER, Detection, Tracklet, is_cut
+from gaitembed.video.detections import CUT, TOGETHER, Detection, Tracklet, is_cut
 from gaitembed.video.tracking import OverlapTracker
-from gaitembed.walks.alignment import CUT
 from gaitembed.walks.faults import LEAST_WALKER_HEIGHT
 
 _COLOURS = np.random.default_rng(0).integers(0, 256, (256, 3), np.uint8)  # labels stand in for clothes
-
-
-def several_people(masks: Iterable[np.ndarray]) -> bool:
-    """Whether over a third of these masks, a sample of one sequence, show two bodies side by side."""
-    counts = []
-    for mask in masks:
-        bodies = [piece for _, _, piece in _bodies(mask) if piece.box.height > piece.box.width]
-        tallest = max(bodies, key=lambda piece: piece.box.height, default=None)
-        counts.append(sum(_is_beside(piece, tallest) for piece in bodies) if tallest else 0)
-    return np.count_nonzero(counts) > len(counts) / 3
 
 
 def track_masks(masks: Iterable[np.ndarray], rate: float) -> Iterator[Tracklet]:
@@ -53,12 +42,6 @@ def _bodies(mask: np.ndarray) -> Iterator[tuple[int, np.ndarray, Piece]]:
         for piece in gather(pieces):
             if piece.box.height >= LEAST_WALKER_HEIGHT:
                 yield level, np.isin(labels[piece.box.pixels], piece.labels) * np.uint8(255), piece
-
-
-def _is_beside(piece: Piece, tallest: Piece) -> bool:
-    return (
-        piece is not tallest and piece.box.height > 0.6 * tallest.box.height and piece.area > tallest.area / 3
-    )
 
 
 def _touches(mask: np.ndarray, detection: Detection) -> bool:

@@ -70,9 +70,7 @@ def _keeps_texture(seen: np.ndarray, scene: np.ndarray) -> np.ndarray:
     return (seconds > 4) & (both > 0) & (both * both > 0.6 * firsts * seconds)
 
 
-def _on_the_ground(
-    body: np.ndarray, seen: np.ndarray, scene: np.ndarray, same_hue: np.ndarray
-) -> np.ndarray:
+def _on_the_ground(body: np.ndarray, seen: np.ndarray, scene: np.ndarray, same_hue: np.ndarray) -> np.ndarray:
     """Out of reach of the upright body, or about its feet and unlike its shins."""
     filled = body.sum(0)
     upright = filled > 0.6 * filled.max()

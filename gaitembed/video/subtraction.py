@@ -16,12 +16,14 @@ from gaitembed.video.background import (
 )
 from gaitembed.video.boxes import THINNEST, Box, Piece, gather, pieces_of
 from gaitembed.video.camera import Shot, between, follow_camera, warp
-from gaitembed.video.detections import Detection, Tracklet, is_cut
+from gaitembed.video.detections import CUT, Detection, Tracklet, is_cut
 from gaitembed.video.foreground import is_ghost, soft_mask
 from gaitembed.video.recording import Frame
 from gaitembed.video.tracking import OverlapTracker
-from gaitembed.walks.alignment import CUT
-from gaitembed.walks.faults import LEAST_WALKER_HEIGHT, MOVING_CAMERA
+from gaitembed.walks.faults import LEAST_WALKER_HEIGHT, reason
+from gaitembed.walks.quality import TOO_SMALL
+
+MOVING_CAMERA = reason("the camera moves", "Film from a tripod or a wall, or use `--segmenter neural`.")
 
 _LEAST_CHANGE = 14  # grey levels
 _MOST_CHANGED = 0.5  # of the picture
@@ -32,13 +34,13 @@ def subtract_background(frames: Iterable[Frame], dropped: Counter[str]) -> Itera
     """A `Segmenter` for a fixed camera."""
     tracker = OverlapTracker()
     for shot, background in with_backgrounds(follow_camera(frames)):
-        detections = _detect(shot, background) if background else None
+        detections = _detect(shot, background, dropped) if background else None
         dropped[MOVING_CAMERA] += detections is None
         yield from tracker.step(shot.frame.time, detections or [])
     yield from tracker.finish()
 
 
-def _detect(shot: Shot, background: Background) -> list[Detection] | None:
+def _detect(shot: Shot, background: Background, dropped: Counter[str]) -> list[Detection] | None:
     """None where most of the picture has changed, so that the background does not describe it."""
     motion = small_motion(background.pose, shot)
     empty = warp(background.small, motion)
@@ -50,8 +52,12 @@ def _detect(shot: Shot, background: Background) -> list[Detection] | None:
         return None
     factor = shot.frame.image.shape[1] / shot.small.shape[1]
     regions = [_around(piece).scaled(factor) for piece in gather(pieces_of(changed, least_area=12)[1])]
-    regions = _apart([region for region in regions if region.height > 1.3 * LEAST_WALKER_HEIGHT])
-    return [each for region in regions for each in _outlined(region, shot, background, gain)]
+    large = _apart([region for region in regions if region.height > 1.3 * LEAST_WALKER_HEIGHT])
+    detections = [each for region in large for each in _outlined(region, shot, background, gain)]
+    dropped[TOO_SMALL] += not detections and any(
+        region.width < region.height < 2 * LEAST_WALKER_HEIGHT for region in regions
+    )
+    return detections
 
 
 def _around(piece: Piece) -> Box:

@@ -4,11 +4,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
 
-import cv2
 import numpy as np
 
 from gaitembed.video.boxes import Box, pieces_of
-from gaitembed.video.detections import LONGEST_TRACKLET, MISSHAPEN, TOGETHER, Detection, Tracklet
+from gaitembed.video.detections import (
+    GREATEST_BULK,
+    LONGEST_TRACKLET,
+    NO_PERSON,
+    TOGETHER,
+    Detection,
+    Tracklet,
+    bulk,
+)
 from gaitembed.walks.faults import LEAST_FRAMES
 
 _PATIENCE = 0.3  # seconds that a shape may go unseen
@@ -121,7 +128,7 @@ def _judged(detections: Sequence[Detection]) -> list[Detection]:
     always = sum(pairs) > 0.25 * sum(not each.fault for each in detections)
     return [
         replace(
-            each, fault=each.fault or (TOGETHER if pair or always else MISSHAPEN * (not _is_upright(each)))
+            each, fault=each.fault or (TOGETHER if pair or always else NO_PERSON * (not _is_upright(each)))
         )
         for each, pair in zip(detections, pairs, strict=True)
     ]
@@ -138,8 +145,7 @@ def _is_someone(detections: Sequence[Detection]) -> bool:
 
 def _is_upright(detection: Detection) -> bool:
     """Not a car, a dog or a group."""
-    bulk = cv2.sumElems(detection.mask)[0] / 255 / len(detection.mask) ** 2  # 0.1 to 0.25 for one person
-    return detection.box.width < 0.95 * detection.box.height and 0.04 < bulk < 0.34
+    return detection.box.width < 0.95 * detection.box.height and 0.04 < bulk(detection.mask) < GREATEST_BULK
 
 
 def _has_two_heads(mask: np.ndarray) -> bool:

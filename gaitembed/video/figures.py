@@ -1,5 +1,0 @@
-"""Until report/preview.py moves to `extract`."""
-
-from gaitembed.video.detections import Detection
-
-Figure = Detection

@@ -1,0 +1,44 @@
+"""Moving the network's outline onto the true edge. It knows what is a person, but draws them loosely.
+
+Lengths are in pixels of the network's square, in which a person is about 200 tall.
+"""
+
+import cv2
+import numpy as np
+
+_DOUBT = 2.0  # how far the network's outline usually errs
+_REACH = 6.0  # how far the clearest evidence may move it
+_CLEAR = 4.0  # times the noise: a contrast that counts for half
+_LEAST_NOISE = 2.0  # grey levels
+
+
+def matte(picture: np.ndarray, logits: np.ndarray, empty: np.ndarray | None) -> np.ndarray:
+    """The soft mask, uint8. `empty` is the same place without the person, where that is known."""
+    inside = (logits > 0).view(np.uint8)
+    depth = cv2.distanceTransform(inside, cv2.DIST_L2, 3) - cv2.distanceTransform(1 - inside, cv2.DIST_L2, 3)
+    depth = cv2.GaussianBlur(depth, (3, 3), 0)
+    person, scene = (depth > _DOUBT).astype(np.float32), (depth < -1.5 * _DOUBT).astype(np.float32)
+    seen = picture.astype(np.float32)
+    change = _length(seen - (_spread(seen, scene) if empty is None else empty))
+    # Just outside, the change is noise, shadow or a poor background. The edge lies halfway up from it.
+    high, low = _spread(change, person), _spread(change, scene)
+    contrast = np.maximum(high - low, 1e-3)
+    share = np.clip((change - low) / contrast, 0, 1)
+    trust = contrast**2 / (contrast**2 + (_CLEAR * (low + _LEAST_NOISE)) ** 2)
+    return cv2.convertScaleAbs(np.clip(0.5 + (depth + _REACH * trust * (2 * share - 1)) / 6, 0, 1), alpha=255)
+
+
+def _spread(values: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """At each pixel, the mean of the nearest known values."""
+
+    def blurred(image: np.ndarray) -> np.ndarray:
+        return cv2.GaussianBlur(image, (0, 0), 2.5) + 0.01 * cv2.blur(image, (31, 31))
+
+    weights = blurred(known) + 1e-7
+    if values.ndim == 3:
+        known, weights = (cv2.cvtColor(image, cv2.COLOR_GRAY2BGR) for image in (known, weights))
+    return blurred(values * known) / weights
+
+
+def _length(colours: np.ndarray) -> np.ndarray:
+    return cv2.sqrt(cv2.transform(colours * colours, np.full((1, 3), 1 / 3)))
