@@ -1,124 +1,240 @@
-"""How often `search` names a stranger, and how often it recognises someone enrolled.
+"""How often `search` names a stranger, and how often it names someone who is enrolled.
 
-python bench/unknown.py CASIA_A [--model M] [--tuned]
+python bench/unknown.py CASIA_A CASIA_C KTH [--model M] [--tuned] [--simulated]
+python bench/unknown.py CASIA_A CASIA_C KTH --calibrate MODEL.safetensors
 
-Real people are left out in turn. Simulated ones come in sets of ten enrolled and thirty strangers.
-`--tuned` adds galleries whose model was fine-tuned on the people in them, which takes some minutes.
+Each data set is a folder or a store. Every row draws many galleries, and searches them for all the other
+people too. `--tuned` adds fine-tuned models, and `--simulated` 10,000 simulated people, whose vectors stay
+in runs/bench/. Each takes some minutes. With `--model`, the figures are only printed.
+`--calibrate` measures a model's calibration on these people, and writes it into that file.
 """
 
 import argparse
+import re
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterator
-from itertools import count
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import count, permutations
 from pathlib import Path
 
-from common import Row, write
+import numpy as np
+from common import Row, show, write
 
 import gaitembed
-from gaitembed.data.sources import open_source
 from gaitembed.data.store import prepare
-from gaitembed.gallery import Query
-from gaitembed.models import Model
-from gaitembed.simulation.datasets import synthesize
-from gaitembed.walks.table import Table, Walk
+from gaitembed.evaluation.calibration import fit_calibration
+from gaitembed.gallery import Query, Result
+from gaitembed.models import Matcher, save
+from gaitembed.walks.table import Table, Track, Walk
 
-Choice = Callable[[Walk], bool]
-
-
-def walks(sequences: str, *views: str) -> Choice:
-    return lambda walk: walk.sequence in sequences and (not views or walk.view in views)
+GALLERIES = 60  # for each row, at least
+TUNED_GALLERIES = 3
+SIMULATED, SIMULATED_SEARCHES = 10_000, 1000
 
 
-SIMULATED = 200
-VIEWS = ("00", "45", "90")
-# Which walks are enrolled, and which are searched with.
-CASES: dict[str, list[tuple[Choice, Choice]]] = {
-    "two walks in each of three views": [(walks("12"), walks("34"))],
-    "two walks in one view": [(walks("12", view), walks("34", view)) for view in VIEWS],
-    "one walk each": [(walks("1", view), walks("34", view)) for view in VIEWS],
-    "a view that the gallery lacks": [
-        (walks("12", *set(VIEWS) - {view}), walks("34", view)) for view in VIEWS
-    ],
-}
-TUNED = "fine-tuned on the enrolled walks"
+@dataclass(frozen=True)
+class Part:
+    """One way to choose walks. A take is a walk's number among that person's walks in its scene."""
+
+    enrolled: Sequence[str]
+    """A scene for each person of the gallery."""
+    searched: str
+    enrolled_takes: Sequence[int] = range(9)
+    searched_takes: Sequence[int] = range(9)
+    as_track: bool = False
+    """Each person's searched walks are pooled, as those of a video always are."""
+
+
+def cases() -> Iterator[tuple[str, str, list[Part]]]:
+    """A row's name, its data and its parts."""
+    views, scenes, paces, apart = ("00", "45", "90"), ("d1", "d2", "d4"), ("fs", "fq", "fb"), ((0, 1), (2, 3))
+    across = [pair for pair in permutations(views, 2) if "45" in pair]
+    for people in 9, 3, 1:
+        yield "Same view", "CASIA-A", [Part([view] * people, view, *apart) for view in views]
+    yield "Same view, one walk each", "CASIA-A", [Part([view] * 9, view, [0], (2, 3)) for view in views]
+    yield "Same view, walks pooled", "CASIA-A", [Part([view] * 3, view, *apart, True) for view in views]
+    for data in "CASIA-A", "CASIA-A, no angles":
+        yield "A view 45 degrees away", data, [Part([a] * 9, b) for a, b in across]
+    for few in 3, 1:
+        parts = [Part([a] * (9 - few) + [b] * few, b, *apart) for a, b in permutations(views, 2)]
+        yield f"Mixed, {few} from the query's view", "CASIA-A, no angles", parts
+    for people in 10, 3, 1:
+        yield "Another pace or a bag", "CASIA-C", [Part(["fn"] * people, pace) for pace in paces]
+    yield "Same scene", "KTH", [Part([scene] * 3, scene, *apart) for scene in scenes]
+    for people in 10, 3, 2, 1:
+        yield "`d1` enrolled, `d2` and `d4` searched", "KTH", [Part(["d1"] * people, b) for b in scenes[1:]]
+    yield "Each enrolled in another scene", "KTH", [Part(scenes, scene, *apart) for scene in scenes]
+    yield "Other clothes", "KTH", [Part([scene] * 3, "d3") for scene in scenes]
+
+
+def labelled(table: Table) -> Table:
+    """With the columns `scene`, `take` and `walk`, by which a search is narrowed to a drawn gallery."""
+    walks, takes = [], Counter[tuple[str, str]]()
+    for number, walk in enumerate(table.walks):
+        subject = Path(walk.path).parent.name if walk.track else walk.subject
+        scene = (
+            walk.view if table.layout == "casia-a" else re.findall(r"d\d|f[nsqb]", Path(walk.path).name)[0]
+        )
+        columns = {"scene": scene, "take": str(takes[subject, scene]), "walk": str(number)}
+        takes[subject, scene] += 1
+        walks.append(replace(walk, subject=subject, extra={**walk.extra, **columns}))
+    return table.with_rows(walks)
+
+
+def chosen(walk: Walk, scene: str | None, takes: Sequence[int]) -> bool:
+    return walk.extra["scene"] == scene and int(walk.extra["take"]) in takes
+
+
+def draws(walks: Sequence[Walk], part: Part, galleries: int) -> Iterator[list[Walk]]:
+    """The walks of each gallery. Everyone is enrolled about as often as anyone else."""
+    people, random = sorted({walk.subject for walk in walks}), np.random.default_rng(0)
+    for _ in range(-(-galleries // len(people))):
+        order = random.permutation(people)
+        for turn in range(len(people)):
+            scenes = dict(zip(np.roll(order, turn), part.enrolled, strict=False))
+            yield [walk for walk in walks if chosen(walk, scenes.get(walk.subject), part.enrolled_takes)]
+
+
+def outcomes(queries: Sequence[Query], results: Sequence[Result], members: set[str]) -> Counter[str]:
+    """A track counts once."""
+    seen = Counter[str]()
+    tracks = {
+        query.walk.track_key or id(query): (query, result)
+        for query, result in zip(queries, results, strict=True)
+    }
+    for query, result in tracks.values():
+        who = "member" if query.walk.subject in members else "stranger"
+        seen[who] += 1
+        if result.identity:
+            seen[f"{who} named {'rightly' if result.identity == query.walk.subject else 'wrongly'}"] += 1
+    return seen
 
 
 class Trials:
-    def __init__(self, model: Model, name: str, scratch: Path) -> None:
-        self.model, self.name = model, name
-        self.paths = (scratch / str(number) for number in count())
-        self.queries: dict[str, Query] = {}  # embedded once, for every gallery of the untuned model
+    """All of a data set in one gallery, so that each walk is embedded once."""
 
-    def tuned_on(self, table: Table) -> Model:
-        store = prepare(table, next(self.paths), self.model.preprocessing)
-        run = gaitembed.train("finetune", store.path, next(self.paths), [f"model.start_from={self.name}"])
-        return gaitembed.load(run.model)
+    def __init__(self, path: Path, model: Matcher, table: Table) -> None:
+        self.gallery = gaitembed.Gallery(path, model)
+        self.gallery.add(table)
+        self.walks, self.vectors = self.gallery.enrolled()
 
-    def outcomes(self, enrolled: Table, searched: Table, tuned: bool) -> Iterator[str]:
-        known = {} if tuned else self.queries
-        members = set(enrolled.subjects)
-        with gaitembed.Gallery(next(self.paths), self.tuned_on(enrolled) if tuned else self.model) as gallery:
-            gallery.add(enrolled)
-            if (new := searched.select(lambda walk: walk.path not in known)).walks:
-                known.update((query.walk.path, query) for query in gallery.embed(new))
-            results = gallery.search_embedded([known[walk.path] for walk in searched.walks], k=1)
-        for walk, result in zip(searched.walks, results, strict=True):
-            who = "member" if walk.subject in members else "stranger"
-            yield who
-            if result.identity:
-                yield f"{who} named {'rightly' if result.identity == walk.subject else 'wrongly'}"
-
-    def row(self, table: Table, sets: list[tuple[set[str], set[str]]], case: str) -> Row:
-        """`sets` are of the people enrolled, and of all who are searched for."""
-        seen = Counter[str]()
-        for members, everyone in sets:
-            for to_enrol, to_search in CASES.get(case, next(iter(CASES.values()))):
-                enrolled = of_people(table, members).select(to_enrol)
-                seen.update(
-                    self.outcomes(enrolled, of_people(table, everyone).select(to_search), case == TUNED)
-                )
-        return {
-            "data": "simulated" if table.simulated else "real",
-            "gallery": case,
-            "enrolled": len(sets[0][0]),
-            "stranger_searches": seen["stranger"],
-            "strangers_named": 100 * seen["stranger named wrongly"] / seen["stranger"],
-            "members_recognised": 100 * seen["member named rightly"] / seen["member"],
-            "members_misnamed": 100 * seen["member named wrongly"] / seen["member"],
-        }
+    def outcomes(self, part: Part, enrolled: Sequence[Walk], rate: float) -> Counter[str]:
+        queries = [
+            Query(replace(walk, track=Track(1, 1, 0, 0), source_fingerprint=walk.subject), vector)
+            if part.as_track or walk.track
+            else Query(walk, vector)
+            for walk, vector in zip(self.walks, self.vectors, strict=True)
+            if chosen(walk, part.searched, part.searched_takes)
+        ]
+        where = {"walk": [walk.extra["walk"] for walk in enrolled]}
+        results = self.gallery.search_embedded(queries, 1, where, rate)
+        return outcomes(queries, results, {walk.subject for walk in enrolled})
 
 
-def of_people(table: Table, people: set[str]) -> Table:
-    return table.select(lambda walk: walk.subject in people)
+def row(case: str, data: str, people: int, parts: Sequence[Counter[str]]) -> Row:
+    seen = sum(parts, Counter[str]())
+    return {
+        "data": data,
+        "gallery": case,
+        "enrolled": people,
+        "member_searches": seen["member"],
+        "members_named": 100 * seen["member named rightly"] / seen["member"],
+        "members_misnamed": 100 * seen["member named wrongly"] / seen["member"],
+        "stranger_searches": seen["stranger"],
+        "strangers_named": 100 * seen["stranger named wrongly"] / seen["stranger"],
+        "in_the_worst_part": max(100 * part["stranger named wrongly"] / part["stranger"] for part in parts),
+    }
+
+
+def real_rows(trials: dict[str, Trials], rate: float) -> Iterator[Row]:
+    for case, data, parts in cases():
+        own, seen = trials[data], []
+        for part in parts:
+            galleries = draws(own.walks, part, GALLERIES // len(parts))
+            seen.append(sum((own.outcomes(part, enrolled, rate) for enrolled in galleries), Counter[str]()))
+        yield row(case, data, len(parts[0].enrolled), seen)
+
+
+def tuned_rows(
+    trials: dict[str, Trials], tables: dict[str, Table], model: str, paths: Iterator[Path], rate: float
+) -> Iterator[Row]:
+    """The same few galleries, before and after the model is fine-tuned on their walks."""
+    for data, enrol, searched in (
+        ("CASIA-A", Part(["00"] * 6, "00", (0, 1), (2, 3)), ["00"]),
+        ("CASIA-C", Part(["fn"] * 10, ""), ["fn", "fs", "fq", "fb"]),
+        ("KTH", Part(["d1"] * 6, ""), ["d1", "d2", "d4"]),
+    ):
+        table = tables[data].select(lambda walk, scenes=searched: walk.extra["scene"] in scenes)
+        before, after = Counter[str](), Counter[str]()
+        galleries = list(draws(table.walks, enrol, 1))
+        for enrolled in galleries[:: len(galleries) // TUNED_GALLERIES][:TUNED_GALLERIES]:
+            run = gaitembed.train(
+                "finetune", table.with_rows(enrolled), next(paths), [f"model.start_from={model}"]
+            )
+            tuned = Trials(next(paths), gaitembed.load(run.model), table)
+            for part in (replace(enrol, searched=scene) for scene in searched[1:] or searched):
+                before += trials[data].outcomes(part, enrolled, rate)
+                after += tuned.outcomes(part, enrolled, rate)
+        yield row("Before fine-tuning", data, len(enrol.enrolled), [before])
+        yield row("After fine-tuning on the enrolled walks", data, len(enrol.enrolled), [after])
+
+
+def simulated_row(path: Path, model: Matcher, rate: float) -> Row:
+    from million import side_views
+
+    first = side_views(model, SIMULATED + SIMULATED_SEARCHES, take=0)
+    probes = np.concatenate([side_views(model, SIMULATED_SEARCHES // 2, take=1), first[SIMULATED:]])
+    people = [*range(SIMULATED_SEARCHES // 2), *range(SIMULATED, len(first))]
+    with gaitembed.Gallery(path, model) as gallery:
+        gallery.add({"embeddings": first[:SIMULATED], "subject": np.arange(SIMULATED)})
+        queries = gallery.embed({"embeddings": probes, "subject": people})
+        seen = outcomes(queries, gallery.search_embedded(queries, 1, None, rate), set(gallery.subjects))
+    return row("Same view, one walk each", "Simulated", SIMULATED, [seen])
+
+
+def calibrate(path: Path, model: Matcher, tables: Sequence[Table]) -> None:
+    described = [model.describe(table) for table in tables]
+    walks = [replace(walk, view=walk.extra["scene"]) for each in described for walk in each.walks]
+    vectors = np.concatenate([each.vectors for each in described])
+    model.config = replace(model.config, calibration=fit_calibration(vectors, walks, model.distance))
+    save(model, path)
+    print(model.config.calibration)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("casia_a", type=Path)
-    parser.add_argument("--model", default="bundled")
+    parser.add_argument("sources", nargs=3, type=Path)
+    parser.add_argument("--model")
+    parser.add_argument("--calibrate", type=Path)
+    parser.add_argument("--segmenter")
+    parser.add_argument("--rate", type=float, default=0.05)
     parser.add_argument("--tuned", action="store_true")
+    parser.add_argument("--simulated", action="store_true")
     options = parser.parse_args()
+    model = gaitembed.load(options.calibrate or options.model)
     with tempfile.TemporaryDirectory() as folder:
-        trials = Trials(gaitembed.load(options.model), options.model, Path(folder))
-        synthesize(Path(folder, "simulated"), SIMULATED, "casia-a", frames=30)
-        real, simulated = (
-            prepare(open_source(source), next(trials.paths), trials.model.preprocessing).table
-            for source in (options.casia_a, Path(folder, "simulated"))
-        )
-        people, made = set(real.subjects), simulated.subjects
-        in_turn = [(people - {stranger}, people) for stranger in real.subjects]
-        around = made + made
-        in_sets = [
-            (set(made[first : first + 10]), set(around[first : first + 40]))
-            for first in range(0, SIMULATED, 10)
-        ]
-        rows = [
-            trials.row(table, sets, case)
-            for table, sets in ((real, in_turn), (simulated, in_sets))
-            for case in [*CASES, *[TUNED] * options.tuned]
-        ]
-    write("unknown", rows)
+        paths, tables = (Path(folder, str(number)) for number in count()), {}
+        for data, source in zip(("CASIA-A", "CASIA-C", "KTH"), options.sources, strict=True):
+            store = prepare(
+                gaitembed.open(source), next(paths), model.preprocessing, segmenter=options.segmenter
+            )
+            tables[data] = labelled(store.table)
+        if options.calibrate:
+            calibrate(options.calibrate, model, list(tables.values()))
+            return
+        named = [replace(walk, view=f"camera {walk.view}") for walk in tables["CASIA-A"].walks]
+        tables["CASIA-A, no angles"] = tables["CASIA-A"].with_rows(named)
+        trials = {data: Trials(next(paths), model, table) for data, table in tables.items()}
+        rows = list(real_rows(trials, options.rate))
+        if options.tuned:
+            rows += tuned_rows(trials, tables, options.model or "bundled", paths, options.rate)
+        if options.simulated:
+            rows.append(simulated_row(next(paths), model, options.rate))
+    if options.model or options.rate != 0.05:
+        show(rows)
+    else:
+        write("unknown", rows)
 
 
 if __name__ == "__main__":
