@@ -88,7 +88,11 @@ def chosen(walk: Walk, scene: str | None, takes: Sequence[int]) -> bool:
 
 def draws(walks: Sequence[Walk], part: Part, galleries: int) -> Iterator[list[Walk]]:
     """The walks of each gallery. Everyone is enrolled about as often as anyone else."""
-    people, random = sorted({walk.subject for walk in walks}), np.random.default_rng(0)
+    having = (
+        {walk.subject for walk in walks if chosen(walk, scene, part.enrolled_takes)}
+        for scene in part.enrolled
+    )
+    people, random = sorted(set.intersection(*having)), np.random.default_rng(0)
     for _ in range(-(-galleries // len(people))):
         order = random.permutation(people)
         for turn in range(len(people)):

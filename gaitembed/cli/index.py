@@ -48,7 +48,7 @@ def command(
     With no SOURCE, enrols the gallery walks of the latest run's test people, with that run's model.
     A gallery that exists keeps its own model, and the same walks twice add nothing.
     """
-    from gaitembed.cli.latest_test import latest_test
+    from gaitembed.cli.held_out import latest_test
     from gaitembed.data.reader import suited_preprocessing
     from gaitembed.data.sources import open_source
     from gaitembed.gallery import Gallery, is_gallery

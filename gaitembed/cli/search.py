@@ -4,10 +4,9 @@ from pathlib import Path
 
 import click
 
-from gaitembed.cli.gallery_output import announce_search, as_json_line, print_results, rate_option
+from gaitembed.cli.gallery_output import announce_search, print_results, rate_option
 from gaitembed.cli.options import device_option, json_option, plugin_option, report_option, segmenter_option
 from gaitembed.errors import GaitError
-from gaitembed.wording import counted
 
 
 def _conditions(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
@@ -59,7 +58,9 @@ def command(
     a summary. A match is a lead, not proof.
     """
     if path is None and not video:
-        _search_latest_run(k, where, false_match_rate, as_json, report, device)
+        from gaitembed.cli import held_out
+
+        held_out.search(k, where, false_match_rate, as_json, report, device)
         return
     if path is None or not queries:
         raise GaitError(
@@ -92,29 +93,3 @@ def command(
             write_search_report(report, gallery, embedded, results)
         if video:
             write_search_video(video, seen, results)
-
-
-def _search_latest_run(
-    k: int, where: dict[str, str], rate: float, as_json: bool, report: Path | None, device: str | None
-) -> None:
-    from gaitembed.cli.latest_test import examples, latest_test, summary, trials
-    from gaitembed.gallery import Gallery
-    from gaitembed.report import write_search_report
-
-    test = latest_test()
-    if not test.gallery.exists():
-        raise GaitError(f"the run in {test.run.folder} has no gallery yet. Run `gaitembed index` first.")
-    with Gallery(test.gallery, device=device) as gallery:
-        probes = sum(len(table.walks) for table in test.probe_sets.values())
-        announce_search(gallery, f"{counted(probes, 'probe')} of {test.enrolled.root}")
-        found = trials(gallery, test, k, where, rate)
-        if as_json:
-            for trial in found:
-                click.echo(as_json_line(trial.result, **trial.labels))
-        else:
-            click.echo(summary(found, gallery.counts()[1]))
-        if report:
-            shown = list(trials(gallery, examples(test), k, where, rate, keep_energy=True))
-            write_search_report(
-                report, gallery, [each.probe for each in shown], [each.result for each in shown]
-            )
