@@ -163,6 +163,5 @@ def _write(path: Path, image: np.ndarray) -> None:
 
 
 def _track(clip: Clip) -> Track:
-    track = Track.from_extra(clip.walk.span, clip.walk.extra)
-    assert track
-    return track
+    assert clip.walk.track
+    return clip.walk.track

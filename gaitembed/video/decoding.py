@@ -60,9 +60,9 @@ def decode(file: IO[bytes], found: Faults) -> Iterator[Decoded]:
         if isinstance(file, IOBase) and file.seekable():
             file.seek(0)  # an open file may be read twice
         container = av.open(file, "r", container_options=_OPTIONS, options=_DECODER_OPTIONS)
-    except av.FFmpegError as error:
+    except (av.FFmpegError, OSError) as error:
         raise Unusable(_NO_VIDEO) from error
-    except (ValueError, TypeError, OSError) as error:
+    except (ValueError, TypeError) as error:
         raise Unusable(_NOT_OPEN) from error
     with container:
         stream = _moving_picture(container)

@@ -272,6 +272,11 @@ def playlist(text):
     return save
 
 
+def empty(folder, _):
+    (folder / "a.mp4").touch()
+    return folder / "a.mp4"
+
+
 def day_long(folder, frames):
     return patched(encode(folder / "a.avi", frames, "mpeg4"), b"strh", 28, struct.pack("<II", 2000, 1))
 
@@ -293,7 +298,7 @@ def day_long(folder, frames):
         (lambda at, frames: encode(at / "a.mp4", frames[:9], rate=2), "too few frames a second.*found 2"),
         (lambda at, frames: encode(at / "a.mp4", [frame[:16] for frame in frames]), "too small"),
         (lambda *_: io.StringIO("text"), "bytes cannot be read"),
-        (lambda *_: io.BytesIO(), "not a video"),
+        (empty, "not a video"),
         (lambda at, _: at / "missing.mp4", "not a file"),
         (lambda _, frames: [frames[0] / 255], "not an RGB frame.*float64"),
     ],
