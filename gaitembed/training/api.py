@@ -199,12 +199,15 @@ def _fit_networks(
         fit(model, Job(model.config, store, [*roles.training.values()], settings, run), validation, callback)
         if settings.train.whiten and isinstance(model, Fusion):
             whiten(model, store, [*roles.training.values()])
-    newly_fused = len(model.networks) > 1 and (settings.train.steps or parents > 1)
-    if validation and isinstance(model, Fusion) and newly_fused and not settings.model.weights:
+    if not validation or not (settings.train.steps or parents > 1):  # a copy of one model stays as it is
+        return
+    if isinstance(model, Fusion) and len(model.networks) > 1 and not settings.model.weights:
         _record_people(model, store, roles.validation)
         rank1 = validation.choose_weights(model)
         weights = ", ".join(f"{branch.backbone} {branch.weight:.2f}" for branch in model.config.branches)
         note(f"Fusing with weights {weights}, for validation rank-1 {rank1:.1f}.")
+    if calibration := validation.calibration(model):
+        model.config = replace(model.config, calibration=calibration)
 
 
 def _record_people(model: Matcher, store: Store, people: dict[str, np.ndarray]) -> None:

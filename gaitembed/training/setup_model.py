@@ -9,6 +9,7 @@ import torch
 from torch import nn
 
 from gaitembed.errors import GaitError
+from gaitembed.evaluation.calibration import calibration_of
 from gaitembed.evaluation.methods import method_of
 from gaitembed.models import Matcher, NetworkMatcher, build, load
 from gaitembed.models.config import Branch, ModelConfig, People
@@ -169,6 +170,7 @@ def _inherited(recipe: Recipe, parents: Sequence[Matcher]) -> ModelConfig:
         mirror=any(parent.config.mirror for parent in parents),
         half=all(parent.config.half for parent in parents),
         trained_on=merge_people(group for parent in parents for group in parent.config.trained_on),
+        calibration=calibration_of(parents[0]) if len(parents) == 1 else None,
     )
 
 

@@ -1,4 +1,4 @@
-"""People set aside from the training half, who choose the checkpoint and a fusion's weights."""
+"""People from the training half who choose the checkpoint and a fusion's weights, and calibrate."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -11,7 +11,8 @@ from gaitembed.data.store import Store
 from gaitembed.datasets import Protocol
 from gaitembed.errors import GaitError
 from gaitembed.evaluation import score
-from gaitembed.models import Fusion, NetworkMatcher
+from gaitembed.evaluation.calibration import fit_calibration
+from gaitembed.models import Embedder, Fusion, NetworkMatcher
 from gaitembed.walks.table import Clip
 
 _WALKS_AT_ONCE = 512
@@ -35,6 +36,13 @@ class Validation:
     def rank1(self, model: NetworkMatcher) -> float:
         _, features = model.describe_clips(self._clips(model, self.rows))
         return score(self.walks, features, self.protocol, distance=model.distance).cross_view_rank1
+
+    def calibration(self, model: NetworkMatcher) -> dict[str, float] | None:
+        """How near these people come to each other. None if they are too few, or the model has no vectors."""
+        if not isinstance(model, Embedder):
+            return None
+        vectors = model.describe_clips(self._clips(model, self.rows)).vectors
+        return fit_calibration(vectors, self.walks, model.distance)
 
     def choose_weights(self, model: Fusion) -> float:
         """Sets the weights of the model's branches, one after another, and gives their rank-1."""

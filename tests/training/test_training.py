@@ -11,6 +11,7 @@ from torch import nn
 from gaitembed import GaitError, load, register_backbone, register_loss
 from gaitembed.data.store import write_store
 from gaitembed.evaluation import protocol_for
+from gaitembed.evaluation.calibration import fit_calibration
 from gaitembed.evaluation.methods import method_of
 from gaitembed.models import Fusion, build, file
 from gaitembed.models.classical import ClassicalEmbedder
@@ -18,7 +19,8 @@ from gaitembed.models.config import Branch, ModelConfig
 from gaitembed.training.api import train
 from gaitembed.training.batches import Batches
 from gaitembed.training.optimizers import learning_rate
-from gaitembed.training.settings import TrainSettings
+from gaitembed.training.settings import TrainSettings, ValidationSettings
+from gaitembed.training.setup_data import validation_people
 from gaitembed.training.validation import Validation
 from gaitembed.walks.preprocessing import Preprocessing
 
@@ -94,6 +96,16 @@ def test_validation_people_come_from_the_training_half_and_never_train(train_tin
         == set(people.subjects)
         == protocol_for(store.table).split(store.table).train
     )
+
+
+def test_validation_people_calibrate_the_model_and_fine_tuning_keeps_that(train_tiny, store):
+    assert load(train_tiny(out="few").model).config.calibration is None
+    run = train_tiny("data.protocol=all", "validation.share=0.5")
+    model, aside = load(run.model), validation_people(store.table.subjects, ValidationSettings(share=0.5))
+    walks, vectors = model.describe(store.table.select(lambda walk: walk.subject in aside))
+    assert model.config.calibration == pytest.approx(fit_calibration(vectors, walks), abs=0.002)
+    tuned = train("finetune", store, overrides=[f"model.start_from={run.model}", "train.steps=1"])
+    assert load(tuned.model).config.calibration == model.config.calibration
 
 
 def test_the_best_validated_step_is_kept(train_tiny, monkeypatch):
