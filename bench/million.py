@@ -1,29 +1,25 @@
-"""The gallery of a million walks that bench/search.py times, and its queries. Made once, under runs/bench/.
+"""Large galleries of simulated people, for bench/search.py and bench/unknown.py. Made once for each model.
 
-100,000 vectors are the bundled model's embeddings of simulated walks. Nine perturbed copies of each follow.
+The million is drawn to match the model's vectors of 3,600 simulated walks: 100,000 distinct vectors, and
+nine perturbed copies of each. All of it stays under runs/bench/.
 """
 
-import hashlib
-from contextlib import closing
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 import gaitembed
+from gaitembed.baselines.method import unit
 from gaitembed.console import note, track
-from gaitembed.database.connection import Database
-from gaitembed.database.rows import Entry, Store
 from gaitembed.files import atomic_write
-from gaitembed.gallery import Gallery, cache
-from gaitembed.models import Model, to_bytes
-from gaitembed.simulation import Population, walk_masks
-from gaitembed.training.sourcing import prepared
-from gaitembed.walks.table import Clip, Walk
+from gaitembed.models import Matcher
+from gaitembed.simulation import Population, population_clips, walk_masks
 
-RUNS = Path(__file__).parents[1] / "runs"
-POPULATION = Population(people=12_000, walks=6, frames=32)
-EMBEDDED, DISTINCT, ROUNDS, QUERIES = 104_000, 100_000, 10, 1000
+FOLDER = Path(__file__).parents[1] / "runs" / "bench"
+POPULATION = Population(people=600, walks=6, frames=32)
+PEOPLE, WALKS_EACH, ROUNDS, QUERIES = 12_500, 8, 10, 1000
 PERTURBATION = 0.1  # the length of the noise on a copy
 
 
@@ -31,77 +27,67 @@ PERTURBATION = 0.1  # the length of the noise on a copy
 class Million:
     path: Path
     members: np.ndarray
-    """Further walks of enrolled people. No stretch of these walks is enrolled."""
+    """Further walks of enrolled people."""
     strangers: np.ndarray
     model: str
-    """How the SHA-256 of the model that embedded them all begins."""
+    """Its identity."""
 
 
 def million() -> Million:
-    """New weights with vectors of the same length reuse the files. Delete runs/bench/ to embed afresh."""
-    model, walk = gaitembed.load(), walk_masks(0, 0, 0, 90, 30)
-    folder = RUNS / "bench" / f"million-{model.embed(walk).size}"
-    embeddings, path, draft = folder / "embeddings.npz", folder / "walks.gallery", folder / "draft.gallery"
-    if not embeddings.exists():
-        embed(model, embeddings)
-    with np.load(embeddings) as saved:
-        vectors, people, maker = saved["vectors"], saved["people"], str(saved["model"])
-        enrolled, members, strangers = split(saved["walks"], people)
+    model = gaitembed.load()
+    path = FOLDER / model.identity / "million.gallery"
+    walks = kept(
+        path.with_name("population.npy"),
+        lambda: model.embed(population_clips(POPULATION, model.preprocessing)),
+    )
+    drawn = like(walks.reshape(POPULATION.people, POPULATION.walks, -1), PEOPLE + QUERIES, WALKS_EACH + 1)
+    kept(path.with_name("distinct.npy"), lambda: np.concatenate(drawn[:PEOPLE, 1:]))
     if not path.exists():
-        draft.unlink(missing_ok=True)
-        with Gallery(draft, model) as gallery:
-            gallery.add(walk, "first")  # only `add` creates a gallery
-            gallery.remove("first")
-        fill(draft, vectors[enrolled], people[enrolled])
+        note("Enrolling a million walks")
+        vectors, draft = np.concatenate(list(rounds(path))), path.with_name("draft.gallery")
+        rows = np.arange(len(vectors))
+        with gaitembed.Gallery(draft, model) as gallery:
+            gallery.add({"embeddings": vectors, "subject": rows // WALKS_EACH, "path": rows})
         draft.replace(path)
-    note("Building the index")  # afresh, so that it is never an earlier release's
-    with closing(Database(path)) as database, database.writing() as connection:
-        Store(connection).clear_cache()
-        cache.refresh(Store(connection))
-    return Million(path, vectors[members], vectors[strangers], maker)
+    return Million(path, drawn[:QUERIES, 0], drawn[PEOPLE:, 0], model.identity)
 
 
-def embed(model: Model, out: Path) -> None:
-    """The first window of every walk, then the second half of as many walks as make up the number."""
-    store = prepared(POPULATION, model.preprocessing, RUNS / "stores")
-    walks = store.table.walks
-    stretches = [(walk, slice(model.config.window)) for walk in walks]
-    stretches += [(walk, slice(POPULATION.frames // 2, None)) for walk in walks[: EMBEDDED - len(walks)]]
-    clips = (Clip.from_frames(walk, store.clip(walk).frames[stretch]) for walk, stretch in stretches)
-    embedded = model.embed_clips(track(clips, "Embedding", EMBEDDED))
-    with atomic_write(out) as file:
-        np.savez(
-            file,
-            vectors=embedded.vectors,
-            walks=[walk.row for walk in embedded.walks],
-            people=[walk.subject for walk in embedded.walks],
-            model=hashlib.sha256(to_bytes(model)).hexdigest()[:8],
-        )
+def like(vectors: np.ndarray, people: int, each: int) -> np.ndarray:
+    """(people, each, dimensions) with the covariances that `vectors` have between people and within them."""
+    random, (_, walks, dimensions) = np.random.default_rng(0), vectors.shape
+    means = vectors.mean(1)
+    within = np.cov(np.concatenate(vectors - means[:, None]).T) * walks / (walks - 1)
+
+    def drawn(covariance: np.ndarray, *shape: int) -> np.ndarray:
+        variances, axes = np.linalg.eigh(covariance)
+        scaled = (axes * np.sqrt(variances.clip(0))).astype(np.float32)
+        return random.standard_normal((*shape, dimensions), np.float32) @ scaled.T
+
+    centres = means.mean(0) + drawn(np.cov(means.T) - within / walks, people)
+    return unit(centres[:, None] + drawn(within, people * each).reshape(people, each, -1))
 
 
-def split(walks: np.ndarray, people: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The rows to enrol, the members' queries and the strangers'."""
-    random = np.random.default_rng(0)
-    once = np.flatnonzero(np.bincount(walks)[walks] == 1)
-    shuffled = random.permutation(np.unique(people[once]))
-    away = np.isin(people, shuffled[: QUERIES // 4])
-    strangers = random.choice(np.flatnonzero(away), QUERIES, replace=False)
-    members = random.choice(once[~away[once]], QUERIES, replace=False)
-    return np.setdiff1d(np.flatnonzero(~away), members)[:DISTINCT], members, strangers
+def rounds(gallery: Path) -> Iterator[np.ndarray]:
+    """The million's vectors, a tenth at a time. Each round of copies counts as new people."""
+    random, distinct = np.random.default_rng(0), np.load(gallery.with_name("distinct.npy"))
+    yield distinct
+    for _ in range(ROUNDS - 1):
+        yield unit(distinct + PERTURBATION * unit(random.standard_normal(distinct.shape, np.float32)))
 
 
-def fill(path: Path, vectors: np.ndarray, people: np.ndarray) -> None:
-    """Each round of copies is a new set of people. A walk's path is its row, and its energy image a stub."""
-    random = np.random.default_rng(0)
-    with closing(Database(path)) as database, database.writing() as connection:
-        store = Store(connection)
-        for turn in track(range(ROUNDS), "Enrolling", ROUNDS):
-            noise = PERTURBATION * unit(random.standard_normal(vectors.shape, np.float32))
-            copies = unit(vectors + noise) if turn else vectors
-            for row, (vector, person) in enumerate(zip(copies, people, strict=True), turn * len(vectors)):
-                stub = np.array([[row]]).view(np.uint8)
-                store.insert(Entry(Walk(str(row), f"{person}/{turn}"), "manifest", stub, vector))
+def side_views(model: Matcher, people: int, take: int) -> np.ndarray:
+    """One walk each of people whom no model is trained on."""
+
+    def embedded() -> np.ndarray:
+        hundreds = np.array_split(range(people), people // 100)
+        masks = ([walk_masks(0, int(person), take, 90, 30) for person in some] for some in hundreds)
+        return np.concatenate([model.embed(each) for each in track(masks, "Simulating", len(hundreds))])
+
+    return kept(FOLDER / model.identity / f"side-{people}-{take}.npy", embedded)
 
 
-def unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+def kept(path: Path, make: Callable[[], np.ndarray]) -> np.ndarray:
+    if not path.exists():
+        with atomic_write(path) as file:
+            np.save(file, make())
+    return np.load(path)

@@ -28,7 +28,7 @@ from gaitembed.gallery import Query, Result
 from gaitembed.models import Matcher, save
 from gaitembed.walks.table import Table, Track, Walk
 
-GALLERIES = 60  # for each row, at least
+GALLERIES, MIXED_GALLERIES = 40, 100  # for each part of a row, at least
 TUNED_GALLERIES = 3
 SIMULATED, SIMULATED_SEARCHES = 10_000, 1000
 
@@ -93,7 +93,8 @@ def draws(walks: Sequence[Walk], part: Part, galleries: int) -> Iterator[list[Wa
         for scene in part.enrolled
     )
     people, random = sorted(set.intersection(*having)), np.random.default_rng(0)
-    for _ in range(-(-galleries // len(people))):
+    only_one_way = len(set(part.enrolled)) == 1 and len(part.enrolled) in (1, len(people) - 1)
+    for _ in range(1 if only_one_way else -(-galleries // len(people))):
         order = random.permutation(people)
         for turn in range(len(people)):
             scenes = dict(zip(np.roll(order, turn), part.enrolled, strict=False))
@@ -155,7 +156,7 @@ def real_rows(trials: dict[str, Trials], rate: float) -> Iterator[Row]:
     for case, data, parts in cases():
         own, seen = trials[data], []
         for part in parts:
-            galleries = draws(own.walks, part, GALLERIES // len(parts))
+            galleries = draws(own.walks, part, MIXED_GALLERIES if len(set(part.enrolled)) > 1 else GALLERIES)
             seen.append(sum((own.outcomes(part, enrolled, rate) for enrolled in galleries), Counter[str]()))
         yield row(case, data, len(parts[0].enrolled), seen)
 
