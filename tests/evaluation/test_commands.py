@@ -10,6 +10,8 @@ import cv2
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from video.scenes import Walker, masks, paint
+from video.scenes import save as save_video
 
 import gaitembed
 from gaitembed.cli import main
@@ -251,6 +253,28 @@ def test_the_output_says_which_walks_were_the_gallery(folders):
     )
     paths = [walk["path"] for walk in evaluated(folders, "--model", "gei")["gallery"]]
     assert paths == [str(folders / person / "walk0") for person in PEOPLE]
+
+
+def test_videos_score_as_their_store_does_and_a_shared_recording_is_said(tmp_path):
+    def film(person, name, takes):
+        walkers = [Walker(masks(person, 90 + 180 * n, 30, take), 4 + 40 * n) for n, take in enumerate(takes)]
+        save_video(tmp_path / "people" / str(person) / name, paint(walkers, 40 * len(takes)))
+
+    def scored(source):
+        arguments = [tmp_path / source, "--model", "gei", "--segmenter", "background"]
+        return evaluated(*arguments), run("eval", *arguments).stdout
+
+    for person in range(2):
+        film(person, "a.mp4", (0, 1))
+    run("prepare", tmp_path / "people", "--out", tmp_path / "store", "--segmenter", "background")
+    (direct, text), (stored, _) = scored("people"), scored("store")
+    assert (direct["cells"], direct["gallery"]) == (stored["cells"], stored["gallery"])
+    assert direct["same_recording"] == stored["same_recording"] == direct["cells"][0]["probes"] == 2
+    assert "2 probes come from the same recording" in text
+
+    film(0, "b.mp4", (2,))
+    result = evaluated(tmp_path / "people", "--model", "gei", "--segmenter", "background")
+    assert (result["same_recording"], result["cells"][0]["probes"], len(result["gallery"])) == (0, 1, 4)
 
 
 def test_a_condition_column_gives_a_row_for_each_condition(folders, tmp_path):
