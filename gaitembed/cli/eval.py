@@ -129,10 +129,11 @@ def _runs(
     models: Sequence[str], names: Sequence[str], protocols: Sequence[str]
 ) -> list[tuple[str | None, str | None, str | None]]:
     """Each run's model, name and protocol."""
-    chosen, folds = models or [None], protocols or [None]
+    default: Sequence[str | None] = [None]
+    chosen, folds = models or default, protocols or default
     if names and len(names) != len(chosen):
         raise GaitError(f"{len(chosen)} models came with {len(names)} names. Give a --name for each --model.")
-    named = list(zip(chosen, names or [None] * len(chosen), strict=True))
+    named = list(zip(chosen, names or [*default] * len(chosen), strict=True))
     if len(named) == len(folds):
         return [(*model, fold) for model, fold in zip(named, folds, strict=True)]
     if 1 in (len(named), len(folds)):

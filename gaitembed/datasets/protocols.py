@@ -95,7 +95,7 @@ class Protocol:
                 Task(name, "", "", np.flatnonzero(own), np.flatnonzero(enrolled), True, exclusions)
                 for name, (own, enrolled) in roles.items()
             ]
-        present = {view_of[row]: walks[row].view for row in np.flatnonzero(gallery | probes)}
+        present = {view_of[row]: walks[row].view for row in np.flatnonzero(gallery | probes).tolist()}
         views = self.views or sorted(present.values(), key=natural)
         seen_from = {view: (spellings == canonical(view))[view_of] for view in views}
         tasks = []

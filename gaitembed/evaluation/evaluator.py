@@ -16,7 +16,7 @@ from gaitembed.evaluation.seen import seen_by_content, unseen
 from gaitembed.walks.table import Embedding, Table
 
 if TYPE_CHECKING:
-    from gaitembed.models import Matcher
+    from gaitembed.models.matcher import Described, Features, Matcher
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ def _evaluate(
     if model:
         published = bool(data_set_of(table) or protocol.probes or protocol.listed_probes)
         described = model.describe(used, segmenter=options.segmenter, check=not published)
-        (walks, features), model = described, described.model
+        walks, features, model = described.walks, _with_equal_copies(described), described.model
         left_out.trained |= seen_by_content(described)
     elif _holds_vectors(used):
         walks, features = list(used.walks), [row.content.vector for row in used.rows]
@@ -145,6 +145,13 @@ def _evaluate(
         absent=len(listed) - trained - evaluation.people,
         submission=submission,
     )
+
+
+def _with_equal_copies(described: "Described") -> "Features":
+    """In low precision, two copies of a walk may get features too far apart to be known as copies."""
+    firsts: dict[str, int] = {}
+    rows = [firsts.setdefault(fingerprint, row) for row, fingerprint in enumerate(described.fingerprints)]
+    return described.features if len(firsts) == len(rows) else [described.features[row] for row in rows]
 
 
 def _holds_vectors(table: Table) -> bool:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -69,9 +70,12 @@ def score(
                 evidence[cell.probe_set].append(gather(cell, probes, gallery, matches, int(counted.sum())))
         cells.append(cell)
 
-    enrolled = [walks[row] for row in np.flatnonzero(in_gallery)]
+    listed = protocol.people.probes if protocol.people and protocol.listed_probes else ()
+    if (lost := len(listed) - is_probe.sum()) > 0:
+        protocol = protocol.with_caveat(f"Probes that the list names and that were not scored: {lost:,}.")
+    enrolled = list(compress(walks, in_gallery))
     recordings = {(walk.subject, walk.track_key[0]) for walk in enrolled if walk.track_key}
-    searched = (walks[row] for row in np.flatnonzero(is_probe & ~in_gallery))
+    searched = compress(walks, is_probe & ~in_gallery)
     subjects = frozenset(names[people[in_gallery | is_probe]].tolist())
     return Evaluation(
         protocol.name,
@@ -106,7 +110,9 @@ def rank_unlabelled(
     enrolled, unlabelled = map(np.flatnonzero, protocol.submitted(walks))
     probes, gallery = _set(unlabelled, features, people), _set(enrolled, features, people)
     nearest = nearest_walks(probes, gallery, measure_for(gallery, "", ""), _SUBMITTED_RANKS)
-    return list(zip((walks[row] for row in unlabelled), names[gallery.people[nearest]].tolist(), strict=True))
+    return list(
+        zip((walks[row] for row in unlabelled.tolist()), names[gallery.people[nearest]].tolist(), strict=True)
+    )
 
 
 def _prepared(

@@ -124,8 +124,11 @@ def test_gait3d_is_never_scored_by_another_rule_in_silence(tmp_path):
     with pytest.raises(GaitError, match="PROBE_SET"):
         scored(table, vectors, "all")
     assert "The data is gait3d" in as_text([scored(table, vectors, "general")])
-    partition(elsewhere := tmp_path / "a,b.json", [], ["0002"], PROBE_SET=[GAIT3D[0].replace("/", "-")])
-    assert scored(table, vectors, f"gait3d:{elsewhere}").cells[0].probes == 1
+    partition(
+        elsewhere := tmp_path / "a,b.json", [], ["0002"], PROBE_SET=[GAIT3D[0].replace("/", "-"), "gone"]
+    )
+    evaluation = scored(table, vectors, f"gait3d:{elsewhere}")
+    assert (evaluation.cells[0].probes, evaluation.caveat[-14:]) == (1, "not scored: 1.")
 
 
 def test_ccpg_has_a_gallery_for_each_set_under_both_its_protocols(tmp_path):

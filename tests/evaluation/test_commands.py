@@ -119,7 +119,17 @@ def test_a_name_is_one_person_except_between_published_data_sets(trained, tested
     assert bool(unseen(model_trained_on(People(trained, ("00002",))), table)) == is_unseen
 
 
-def test_a_copied_walk_is_not_a_hit(folders, tmp_path):
+def test_a_training_person_is_known_in_another_spelling():
+    table = Table("folders", Path(), (Walk("", "Jose\N{COMBINING ACUTE ACCENT}"), Walk("", "Jose")))
+    assert unseen(model_trained_on(People("folders", ("josé",))), table) == {"Jose"}
+
+
+def test_a_copied_walk_is_not_a_hit_even_if_rounding_moves_its_vector(folders, tmp_path, monkeypatch):
+    kind, random = type(gaitembed.load("gei")), np.random.default_rng(0)
+    exact = kind.features
+    monkeypatch.setattr(
+        kind, "features", lambda *given: (f := exact(*given)) * random.normal(1, 0.01, f.shape)
+    )
     for person, name in product(PEOPLE, ("walk", "walk copy")):
         shutil.copytree(folders / person / "walk0", tmp_path / person / name)
     (cell,) = evaluated(tmp_path, "--model", "gei")["cells"]
@@ -271,6 +281,11 @@ def test_videos_score_as_their_store_does_and_a_shared_recording_is_said(tmp_pat
     assert (direct["cells"], direct["gallery"]) == (stored["cells"], stored["gallery"])
     assert direct["same_recording"] == stored["same_recording"] == direct["cells"][0]["probes"] == 2
     assert "2 probes come from the same recording" in text
+
+    # Another segmenter gives other masks, so a recording is also known by its file.
+    source = gaitembed.open(tmp_path / "store").walks[0].source_fingerprint
+    save(model_trained_on(People("folders", ("renamed",), (source[:16],))), tmp_path / "tuned")
+    assert evaluated(tmp_path / "store", "--model", tmp_path / "tuned")["left_out"] == 1
 
     film(0, "b.mp4", (2,))
     result = evaluated(tmp_path / "people", "--model", "gei", "--segmenter", "background")
