@@ -15,7 +15,8 @@ import gaitembed
 from gaitembed import GaitError, load
 from gaitembed.cli import main
 from gaitembed.data.store import Store
-from gaitembed.models import file
+from gaitembed.models import build, file, save
+from gaitembed.models.config import Branch, ModelConfig
 from gaitembed.simulation import walk_masks
 from gaitembed.simulation.datasets import synthesize
 from gaitembed.training.api import train
@@ -113,6 +114,30 @@ def test_a_stopped_fine_tuning_outlives_the_bundled_model_and_then_leaves_no_fra
     left = {path.name for path in resumed.folder.iterdir()} - {".lock"}
     assert left == {"model.safetensors", "metrics.jsonl", "run.json"}
     assert resumed.source == Path("people") and not Path("runs/stores").exists()
+
+
+def test_a_fine_tuning_that_an_earlier_version_stopped_keeps_its_model_and_schedule(store, monkeypatch):
+    """Those versions recorded the bundled model's fingerprint alone, and their recipe did not whiten."""
+    networks = Branch("3d_cnn", {"head_width": 32, "width": 16}, 0.7), Branch("gei_cnn", {"width": 16}, 0.3)
+    save(build(ModelConfig(networks, windowed_energy=True)), Path("earlier.safetensors"))
+    overrides = ["train.steps=2", "batch.people=2", "batch.walks=2"]
+    with monkeypatch.context() as earlier, pytest.raises(KeyboardInterrupt):
+        earlier.setattr(file, "BUNDLED", Path("earlier.safetensors"))
+        at_step(earlier, 1, lambda: signal.raise_signal(signal.SIGINT))
+        train("finetune", store, "stopped", [*overrides, "train.whiten=false"], "cpu")
+    record = json.loads(Path("stopped/run.json").read_text())
+    record["data"]["the fingerprint of start_from"] = ["3c1677e4dc9d0ec2"]
+    del record["version"], record["recipe"]["train.whiten"]
+    Path("stopped/run.json").write_text(json.dumps(record))
+    Run(Path("stopped")).bundled.unlink()
+
+    resumed, start = (
+        load(train("finetune", store, "stopped", overrides, "cpu").model),
+        load("earlier.safetensors"),
+    )
+    torch.testing.assert_close(
+        resumed.state_dict(), start.state_dict(), atol=1e-3, rtol=0, check_device=False
+    )
 
 
 def test_a_part_of_a_store_trains_alone(train_tiny, store):
