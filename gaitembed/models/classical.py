@@ -53,4 +53,4 @@ class ClassicalMatcher(_Classical):
 
     def distances_to(self, gallery: Features, view: str = "") -> ToGallery:
         walks = list(gallery)
-        return lambda probes, probe_view="": self.method.distances(list(probes), walks, probe_view, view)
+        return lambda probes, probe_view: self.method.distances(list(probes), walks, probe_view, view)

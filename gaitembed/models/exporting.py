@@ -83,7 +83,7 @@ def _trace(model: NetworkMatcher) -> Any:
 
 def _check(content: bytes, model: NetworkMatcher) -> None:
     """The exporter can fix a length to that of its example without a word, so other lengths are tried."""
-    import onnxruntime
+    import onnxruntime  # type: ignore[import-untyped]
 
     silent = onnxruntime.RunOptions()
     silent.log_severity_level = 4

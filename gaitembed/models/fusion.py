@@ -14,8 +14,8 @@ from gaitembed.models.matcher import Embedder
 from gaitembed.models.networks import Input, NetworkMatcher, gei_of, levels_of, tensor_of
 from gaitembed.walks.table import Clip
 
-# Inputs in one forward pass, before mirroring. On a CPU the feature maps should stay in cache.
-_BATCH = {"cpu": {"frames": 4, "energy": 16}, "cuda": {"frames": 256, "energy": 1024}}
+# Inputs in one forward pass, mirror images included. On a CPU the feature maps should stay in cache.
+_BATCH = {"cpu": {"frames": 8, "energy": 32}, "cuda": {"frames": 256, "energy": 1024}}
 
 
 class Fusion(NetworkMatcher, Embedder):
@@ -62,7 +62,7 @@ class Fusion(NetworkMatcher, Embedder):
             )
             for clip in clips
         ]
-        return [part.cpu() for part in self._parts(walks, batched=True)]
+        return self._parts(walks, batched=True)
 
     def _inputs(self, frames: Tensor | None, template: Tensor | None) -> dict[str, Tensor]:
         """One walk's inputs for each kind of network, as grey levels (inputs, channels, height, width)."""
@@ -84,16 +84,18 @@ class Fusion(NetworkMatcher, Embedder):
             given = [walk[takes] for walk in walks if takes in walk]
             # Where there are GEIs alone, one blank window gives the size of the zeros.
             inputs = torch.cat(given or [torch.zeros(1, self.config.window, *self.preprocessing.shape)])
-            batches = inputs.split(_BATCH[self.device.type][takes]) if batched else [inputs]
-            vectors = torch.cat([self._both_ways(network, batch) for batch in batches])
+            if batched:
+                batches = inputs.split(_BATCH[self.device.type][takes] // (2 if self.config.mirror else 1))
+                vectors = torch.cat([self._both_ways(network, batch) for batch in batches]).cpu()
+            else:
+                vectors = self._both_ways(network, inputs)
             ends = accumulate((walk[takes].shape[0] if takes in walk else 0 for walk in walks), initial=0)
             parts.append(_unit(torch.stack([vectors[start:end].sum(0) for start, end in pairwise(ends)])))
         return parts
 
     def _both_ways(self, network: nn.Module, levels: Tensor) -> Tensor:
-        inputs = self._pixels(levels)
-        vectors = _unit(network(inputs))
-        return vectors + _unit(network(inputs.flip(-1))) if self.config.mirror else vectors
+        sides = [levels, levels.flip(-1)] if self.config.mirror else [levels]
+        return _unit(network(self._pixels(torch.cat(sides)))).unflatten(0, (len(sides), -1)).sum(0)
 
 
 def windows(frames: Tensor, length: int) -> Tensor:

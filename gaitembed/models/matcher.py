@@ -55,19 +55,6 @@ class Described:
         return iter((self.walks, self.features))
 
 
-class _Distance:  # TEMPORARY: false for the Euclidean one, until the callers ask `euclidean`
-    def __init__(self, model: "Matcher") -> None:
-        self.model = model
-
-    def __bool__(self) -> bool:
-        return not self.model.euclidean
-
-    def __call__(
-        self, probes: Features, gallery: Features, probe_view: str = "", gallery_view: str = ""
-    ) -> np.ndarray:
-        return self.model.distances_to(gallery, gallery_view)(probes, probe_view)
-
-
 class Matcher(nn.Module, ABC):
     """Describes each walk by features, and measures how far apart two descriptions are.
 
@@ -178,6 +165,7 @@ class Matcher(nn.Module, ABC):
         walks, fingerprints, partial, features = [], [], [], []
         for group in self._groups(clips):
             unread = [clip for clip in group if isinstance(clip, Clip)]
+            self._require_input(unread)
             made = iter(self._checked_features(unread) if unread else [])
             for clip in group:
                 walks.append(clip.walk)
@@ -188,10 +176,11 @@ class Matcher(nn.Module, ABC):
             raise GaitError("there is no usable walk. Give a source that holds one.")
         return Described(walks, features, fingerprints, partial, self)
 
-    @property
-    def distance(self) -> _Distance:
+    def distance(
+        self, probes: Features, gallery: Features, probe_view: str = "", gallery_view: str = ""
+    ) -> np.ndarray:
         """Features from `describe` -> distances (probes, gallery). Few methods need to know the views."""
-        return _Distance(self)
+        return self.distances_to(gallery, gallery_view)(probes, probe_view)
 
     def lacks_frames(self, clip: Clip) -> bool:
         """Is this a GEI alone, for a model that also reads frames?
@@ -215,6 +204,13 @@ class Matcher(nn.Module, ABC):
         """As `embed`, with the walk that each vector belongs to."""
         return self.as_embedder().describe(source, **reading)
 
+    def _require_input(self, clips: Sequence[Clip]) -> None:
+        if alone := next(filter(self.lacks_frames, clips), None):
+            raise GaitError(
+                f"{alone.walk.path or 'the array'} is an energy image, but {self.name} reads silhouette "
+                "sequences. Give it the frames, or use a model that reads a GEI."
+            )
+
     def _checked_features(self, clips: Sequence[Clip]) -> Features:
         return self.features(clips)
 
@@ -234,8 +230,6 @@ class Matcher(nn.Module, ABC):
             yield group
 
     # TEMPORARY, until the callers have moved
-    takes: Sequence[str] = ()
-
     def embed_clips(self, clips: Iterable[Clip | Embedding]) -> Described:
         return self.as_embedder().describe_clips(clips)
 
@@ -250,7 +244,7 @@ class Embedder(Matcher):
 
     def distances_to(self, gallery: Features, view: str = "") -> ToGallery:
         vectors = np.asarray(gallery)
-        return lambda probes, view="": euclidean(np.asarray(probes), vectors)
+        return lambda probes, probe_view: euclidean(np.asarray(probes), vectors)
 
     def as_embedder(self) -> Self:
         return self

@@ -52,7 +52,6 @@ class NetworkMatcher(Matcher):
         return image_of(self.config.template, clip)
 
     def features(self, clips: Sequence[Clip]) -> Features:
-        self._require_input(clips)
         with self.inference() as frozen:
             return frozen._features(clips)
 
@@ -105,12 +104,8 @@ class NetworkMatcher(Matcher):
         return levels.to(self.device).float() / 255
 
     def _require_input(self, clips: Sequence[Clip]) -> None:
-        alone = next((clip for clip in clips if clip.frames is None), None)
-        if alone and "energy" not in self.takes:
-            raise GaitError(
-                f"{alone.walk.path or 'the array'} is an energy image, but this model reads silhouette "
-                "sequences. Give it the frames, or use a model with a GEI network."
-            )
+        if "energy" not in self.takes:
+            super()._require_input(clips)
 
     def require_gei_template(self) -> None:
         if self.config.template != "gei":

@@ -162,7 +162,8 @@ def _make(branch: Branch, config: ModelConfig) -> Matcher:
 
 
 def _fuse(models: list[Matcher], config: ModelConfig) -> Fusion:
-    networks, takes = [], []
+    networks: list[nn.Module] = []
+    takes: list[Input] = []
     for branch, model in zip(config.branches, models, strict=True):
         if not isinstance(model, Fusion):
             raise GaitError(

@@ -44,7 +44,7 @@ class PartsEmbedder(NetworkMatcher, Embedder):
     def distances_to(self, gallery: Features, view: str = "") -> ToGallery:
         held = self._by_part(gallery)
 
-        def distances(probes: Features, view: str = "") -> np.ndarray:
+        def distances(probes: Features, probe_view: str) -> np.ndarray:
             with full_precision(self.device):
                 total = torch.zeros(len(probes), len(gallery), dtype=held.dtype, device=self.device)
                 for own, others in zip(self._by_part(probes), held, strict=True):
@@ -84,7 +84,7 @@ class PairMatcher(NetworkMatcher):
     def distances_to(self, gallery: Features, view: str = "") -> ToGallery:
         held = [tensor_of(walk).to(self.device) for walk in gallery]
 
-        def distances(probes: Features, view: str = "") -> np.ndarray:
+        def distances(probes: Features, probe_view: str) -> np.ndarray:
             with self.inference() as frozen:
                 own = [tensor_of(walk).to(self.device) for walk in probes]
                 return frozen._network.distances(own, held).cpu().numpy()
