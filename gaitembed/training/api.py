@@ -60,24 +60,24 @@ def train(
     """Trains a recipe, or resumes it.
 
     Args:
-        recipe: a TOML file, or the name of a shipped recipe such as "finetune".
-        data: walks with subjects, in place of the recipe's: whatever `gaitembed.open` takes, except vectors.
-        out: the run's folder. Default: runs/<the recipe's name>.
-        overrides: changes to the recipe, each `key=value`, as for `--set`.
+        recipe: A TOML file, or the name of a shipped recipe such as "finetune".
+        data: Walks with subjects, in place of the recipe's: whatever `gaitembed.open` takes, except vectors.
+        out: The run's folder. Default: runs/<the recipe's name>.
+        overrides: Changes to the recipe, each `key=value`, as for `--set`.
         device: "cpu", "cuda" or "cuda:N". Default: CUDA when present.
-        segmenter: how people are found in video, "neural" or "background".
-        callback: is given each line of the metrics log as a dict of numbers, as `wandb.log` takes it.
+        segmenter: How people are found in video, "neural" or "background".
+        callback: Called with each line of the metrics log as a dict of numbers, as `wandb.log` takes it.
 
     Returns:
         The finished run. Its `model` is the path of the model file.
 
     Raises:
-        GaitError: the recipe or the data cannot be used, the folder holds another run, or the loss is NaN.
-        KeyboardInterrupt: after Ctrl-C or `kill`, once the step is saved. The same call resumes.
+        GaitError: The recipe or the data cannot be used, the folder holds another run, or the loss is NaN.
+        KeyboardInterrupt: After Ctrl-C or `kill`, once the step is saved. The same call resumes.
 
     Example:
-        run = gaitembed.train("finetune", "people/", overrides=["train.steps=100"], callback=print)
-        model = gaitembed.load(run.model)
+        >>> run = gaitembed.train("finetune", "people/", overrides=["train.steps=100"], callback=print)
+        >>> model = gaitembed.load(run.model)
     """
     with joined(pick_device(device)) as chosen, _memory_explained(chosen):
         if leads():
@@ -114,9 +114,8 @@ def _train_with_parts(
         if start.endswith(".toml"):
             part = find_recipe(start, path.parent)
             inner = folder and folder / part.stem
-            starts[place] = str(
-                _train_with_parts(part, shared, inner, request, [*within, path.resolve()]).model
-            )
+            trained = _train_with_parts(part, shared, inner, request, [*within, path.resolve()])
+            starts[place] = str(trained.model)
     return _train(recipe, starts, Run(folder or RUNS / recipe.name), request)
 
 
@@ -142,9 +141,8 @@ def _train(recipe: Recipe, starts: Sequence[str], run: Run, request: _Request) -
             # This store is deleted at the end, and any templates go with it.
             source = None if request.given else data.root
             settings = replace(settings, data=replace(settings.data, store=str(run.own_stores)))
-        protocol = protocol_for(
-            store.table, settings.data.protocol or ("all" if settings.data.simulate else None)
-        )
+        default = "all" if settings.data.simulate else None
+        protocol = protocol_for(store.table, settings.data.protocol or default)
         training_half = sorted(protocol.split(store.table).train)
         inputs = {
             "the fingerprint of the walks": store.fingerprint,
@@ -192,7 +190,7 @@ def _fit_networks(
     run: Run,
     callback: Callback | None,
 ) -> None:
-    roles = assign_roles(store, protocol, settings.validation)
+    roles = assign_roles(store, protocol, settings.validation, learns=settings.train.steps > 0)
     validation = Validation(store, [*roles.validation.values()], protocol) if roles.validation else None
     if settings.train.steps:
         _record_people(model, store, roles.training | roles.validation)
@@ -213,9 +211,8 @@ def _fit_networks(
 def _record_people(model: Matcher, store: Store, people: dict[str, np.ndarray]) -> None:
     """By name, and by their walks' content. The simulator's own people are never tested on."""
     rows = [] if store.table.layout == "simulated" else chain.from_iterable(people.values())
-    seen = People(
-        store.table.layout, tuple(people), tuple(fingerprint_of(store.energy[row])[:16] for row in rows)
-    )
+    walks = tuple(fingerprint_of(store.energy[row])[:16] for row in rows)
+    seen = People(store.table.layout, tuple(people), walks)
     model.config = replace(model.config, trained_on=merge_people([*model.config.trained_on, seen]))
 
 

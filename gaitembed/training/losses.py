@@ -40,7 +40,7 @@ def register_loss(name: str) -> Callable[[Build], Build]:
     a copy of the loss, unless the class takes `output_shape`: it then gets (batch, parts, dimensions).
 
     Args:
-        name: what a recipe calls it, under `[losses]`.
+        name: What a recipe calls it, under `[losses]`.
     """
 
     def register(build: Build) -> Build:

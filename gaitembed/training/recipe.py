@@ -65,18 +65,16 @@ class Recipe:
 
         A new version may change a shipped recipe, and a run that an earlier one began must still resume.
         """
-        own = [key for key in self.stated if key not in self.shipped]
-        begun = Settings()
+        settings, own = self.settings, self.stated.keys() - self.shipped
         for section in ("batch", "augment", "train", "validation"):
-            now = asdict(getattr(self.settings, section))
-            kept = {
+            now = getattr(settings, section)
+            begun = {
                 key: summary.get(f"{section}.{key}", default)
-                for key, default in asdict(getattr(begun, section)).items()
+                for key, default in asdict(type(now)()).items()
                 if f"{section}.{key}" not in own and key not in _INCIDENTAL.get(section, ())
             }
-            begun = replace(begun, **{section: parse(type(getattr(begun, section)), now | kept, section)})
-        rest = {key: getattr(self.settings, key) for key in ("data", "preprocessing", "model", "losses")}
-        return replace(self, settings=replace(begun, **rest))
+            settings = replace(settings, **{section: parse(type(now), asdict(now) | begun, section)})
+        return replace(self, settings=settings)
 
 
 def read_recipe(name: Place, overrides: Sequence[str] = (), data: Place | None = None) -> Recipe:

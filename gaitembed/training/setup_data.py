@@ -30,7 +30,7 @@ class Roles:
     validation: dict[str, np.ndarray]
 
 
-def assign_roles(store: Store, protocol: Protocol, validation: ValidationSettings) -> Roles:
+def assign_roles(store: Store, protocol: Protocol, validation: ValidationSettings, learns: bool = True) -> Roles:
     """Validation people come out of the protocol's training half, and never from its test people."""
     split = protocol.split(store.table)
     rows: dict[str, list[int]] = {name: [] for name in sorted(split.train)}
@@ -38,15 +38,16 @@ def assign_roles(store: Store, protocol: Protocol, validation: ValidationSetting
         if walk.subject in rows:
             rows[walk.subject].append(row)
     aside = validation_people(split.train, validation)
-    listed = f", split by {split.origin}" if split.origin else ""
-    note(
-        f"Protocol {protocol.name}{listed}: {len(rows) - len(aside):,} people train, {len(aside):,} validate "
-        f"and {len(split.test):,} are left to test. {protocol.caveat}".strip()
-    )
-    return Roles(
-        training={name: np.array(own) for name, own in rows.items() if name not in aside},
+    roles = Roles(
+        training={name: np.array(own) for name, own in rows.items() if learns and name not in aside},
         validation={name: np.array(own) for name, own in rows.items() if name in aside},
     )
+    listed = f", split by {split.origin}" if split.origin else ""
+    note(
+        f"Protocol {protocol.name}{listed}: {len(roles.training):,} people train, {len(aside):,} validate "
+        f"and {len(split.test):,} are left to test. {protocol.caveat}".strip()
+    )
+    return roles
 
 
 def validation_people(training_half: Collection[str], settings: ValidationSettings) -> set[str]:

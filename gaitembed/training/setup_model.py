@@ -81,9 +81,10 @@ def starting_model(recipe: Recipe, parents: Sequence[Matcher]) -> Matcher:
     stated = {key: getattr(settings.model, key) for key in _UNREAD_BECAUSE}
     config = replace(config, **{key: value for key, value in stated.items() if value is not None})
     torch.manual_seed(settings.train.seed)
-    # `eval` averages models whose starts differ only in their seeds. An imported model has no recipe to tell.
-    methods = [method_of(each.config) if each.config.recipe else each.file_digest for each in parents]
-    model = build(replace(config, recipe=recipe.summary() | ({"parents": methods} if parents else {})))
+    summary = recipe.summary()
+    if parents:  # so that `eval` averages only models whose starts differ in their seeds alone
+        summary["parents"] = [method_of(parent.config) for parent in parents]
+    model = build(replace(config, recipe=summary))
     if parents and isinstance(model, NetworkMatcher):
         trained = [network for parent in parents for network in parent.get_submodule("networks").children()]
         model.networks = nn.ModuleList(trained)
