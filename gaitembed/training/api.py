@@ -210,9 +210,13 @@ def _fit_networks(
 
 def _record_people(model: Matcher, store: Store, people: dict[str, np.ndarray]) -> None:
     """By name, and by their walks' content. The simulator's own people are never tested on."""
-    rows = [] if store.table.layout == "simulated" else chain.from_iterable(people.values())
-    walks = tuple(fingerprint_of(store.energy[row])[:16] for row in rows)
-    seen = People(store.table.layout, tuple(people), walks)
+    fingerprints = []
+    for row in [] if store.table.layout == "simulated" else chain.from_iterable(people.values()):
+        walk = store.table.walks[row]
+        fingerprints.append(fingerprint_of(store.energy[row]))
+        if walk.track and walk.source_fingerprint:  # another segmenter finds other masks in its video
+            fingerprints.append(walk.source_fingerprint)
+    seen = People(store.table.layout, tuple(people), tuple(each[:16] for each in fingerprints))
     model.config = replace(model.config, trained_on=merge_people([*model.config.trained_on, seen]))
 
 

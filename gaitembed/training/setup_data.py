@@ -30,7 +30,9 @@ class Roles:
     validation: dict[str, np.ndarray]
 
 
-def assign_roles(store: Store, protocol: Protocol, validation: ValidationSettings, learns: bool = True) -> Roles:
+def assign_roles(
+    store: Store, protocol: Protocol, validation: ValidationSettings, learns: bool = True
+) -> Roles:
     """Validation people come out of the protocol's training half, and never from its test people."""
     split = protocol.split(store.table)
     rows: dict[str, list[int]] = {name: [] for name in sorted(split.train)}
