@@ -3,7 +3,6 @@
 from gaitembed.models.file import from_bytes, load, save, to_bytes
 from gaitembed.models.fusion import Fusion
 from gaitembed.models.matcher import Described, Distance, Embedder, Features, Matcher
-from gaitembed.models.model import Model
 from gaitembed.models.networks import NetworkMatcher
 from gaitembed.models.registry import build, register_backbone, register_model
 
@@ -14,7 +13,6 @@ __all__ = [
     "Features",
     "Fusion",
     "Matcher",
-    "Model",
     "NetworkMatcher",
     "build",
     "from_bytes",
