@@ -93,6 +93,15 @@ def calibration_of(model: "Matcher") -> dict[str, float] | None:
     return known.to_dict() if known else None
 
 
+def after_whitening(calibration: dict[str, float] | None) -> dict[str, float] | None:
+    """For a model that fine-tuning has whitened, without validation people to measure it again.
+
+    Whitening takes the distance between real people over half way to that of unrelated vectors. The margins
+    are ratios, and stay.
+    """
+    return calibration and calibration | {"typical": round((calibration["typical"] + 2**0.5) / 2, 3)}
+
+
 def cohort_distance(distances: np.ndarray, typical: float) -> np.ndarray:
     """(..., people) distances, nearest first -> (...) how far the people after the first are."""
     cohort = np.minimum(distances[..., 1 : 1 + COHORT], _FARTHEST * typical)
