@@ -62,31 +62,40 @@ def protocol_for(table: Table, name: str | None = None) -> Protocol:
     data_set = data_set_of(table)
     own = data_set.protocols if data_set else (GENERAL,)
     kind, colon, lists = (name or own[0].name).partition(":")
-    kind, column = kind.strip().lower(), split_column(table)
-    probes = table.split.probes if table.split else frozenset()
+    kind = kind.strip().lower()
+    outdated = (
+        data_set and table.layout == OPENGAIT.name and _read_as(data_set, table.walks[0]) != table.walks[0]
+    )
     if kind == "all" and not colon:
-        users = column or (None if data_set else table.split) or Split(frozenset(), frozenset())
-        everyone = replace(users, train=frozenset(table.subjects) - users.test, probes=probes)
-        return replace(own[0], name=kind, people=everyone)
-
+        return replace(GENERAL if outdated else own[0], name=kind, people=_everyone(table, data_set))
     protocols = {each.name: each for record in (*DATA_SETS.values(), OPENGAIT) for each in record.protocols}
     if kind not in protocols:
         raise GaitError(f"unknown protocol {name!r}. There are {', '.join(protocols)} and all.")
     protocol = protocols[kind]
     if data_set and protocol not in own:
         protocol = protocol.with_caveat(f"The data is {data_set.name}, and this is not its own protocol.")
-    elif data_set and table.layout == OPENGAIT.name and _read_as(data_set, table.walks[0]) != table.walks[0]:
+    elif outdated:
         raise GaitError(
-            f"{table.root} holds {data_set.name}, but was made before gaitembed knew that data set's labels. "
+            f"{table.root} was made before gaitembed knew the labels of {kind}. "
             "Give the original files, or prepare them again."
         )
+    return _with_split(protocol, table, lists if colon else None)
 
-    if colon:
-        people = read_lists(lists, table.subjects)
-        protocol, people = (
-            replace(protocol, name=f"{kind}:{lists}"),
-            replace(people, probes=people.probes or probes),
-        )
+
+def _everyone(table: Table, data_set: DataSet | None) -> Split:
+    """All train, except those whom the user holds back. A published data set's list is not the user's."""
+    nobody = Split(frozenset(), frozenset())
+    users = split_column(table) or (None if data_set else table.split) or nobody
+    return replace(users, train=frozenset(table.subjects) - users.test, probes=(table.split or nobody).probes)
+
+
+def _with_split(protocol: Protocol, table: Table, lists: str | None) -> Protocol:
+    """From the lists that the user names, the data's own column or list, or the standard, in that order."""
+    kind, column = protocol.name, split_column(table)
+    if lists is not None:
+        protocol, people = replace(protocol, name=f"{kind}:{lists}"), read_lists(lists, table.subjects)
+        if table.split and not people.probes:
+            people = replace(people, probes=table.split.probes)
     elif given := None if protocol.fixed_split else column or table.split:
         people = given
     elif protocol.needs_list:

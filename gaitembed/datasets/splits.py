@@ -80,12 +80,14 @@ def find_split(
         partitions = [file for file in files if _is_partition(file)]
         for file in [each for each in partitions if _plain(each.stem) == _plain(name)] or partitions:
             stem = _plain(file.stem)
-            if any(_plain(other) in stem for other in published if other != name):
-                continue
-            if name not in published or re.search(f"{_plain(name)}|partition|split", stem):
+            foreign = any(_plain(other) in stem for other in published if other != name)
+            if not foreign and (name not in published or re.search(f"{_plain(name)}|partition|split", stem)):
                 found[file] = _read_partition(file, subjects)
             else:
-                note(f"Ignoring {file}, which is not named for {name}. To use it: --protocol {name}:{file}")
+                protocol = name if name in published else "general"
+                note(
+                    f"Ignoring {file}, which is not named for this data. --protocol {protocol}:FILE uses it."
+                )
         found = {file: split for file, split in found.items() if subjects & (split.train | split.test)}
         if len(set(found.values())) > 1:
             raise GaitError(f"{' and '.join(map(str, found))} split the people differently. Keep one there.")

@@ -137,7 +137,10 @@ def as_csv(*methods: Sequence[Evaluation]) -> str:
 def as_submission(evaluation: Evaluation) -> str:
     """GREW's form: each probe's folder, and the numbers of the people of its 20 nearest gallery walks."""
     heading = ["videoId", *(f"rank{rank}" for rank in range(1, 21))]
-    rows = ([Path(walk.path).name, *map(int, people)] for walk, people in evaluation.submission)
+    rows = (
+        [Path(walk.path).name, *(person.lstrip("0") for person in people)]
+        for walk, people in evaluation.submission
+    )
     return _csv([heading, *rows], "\n")
 
 
