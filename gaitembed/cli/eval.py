@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from itertools import zip_longest
 from pathlib import Path
 
 import click
@@ -133,7 +134,7 @@ def _runs(
     chosen, folds = models or default, protocols or default
     if names and len(names) != len(chosen):
         raise GaitError(f"{len(chosen)} models came with {len(names)} names. Give a --name for each --model.")
-    named = list(zip(chosen, names or [*default] * len(chosen), strict=True))
+    named = list(zip_longest(chosen, names))
     if len(named) == len(folds):
         return [(*model, fold) for model, fold in zip(named, folds, strict=True)]
     if 1 in (len(named), len(folds)):
