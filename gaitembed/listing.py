@@ -20,6 +20,7 @@ UNREADABLE = (
     *(".pt", ".pth", ".mat", ".h5", ".hdf5"),
 )
 FRAMES = IMAGES + ARRAYS + UNREADABLE
+STACKS = (*ARRAYS, ".tif", ".tiff", ".gif")  # may hold one frame, or a whole walk
 PICKLES = (".pkl",)
 VIDEOS = (
     *(".mp4", ".m4v", ".mov", ".3gp", ".3g2", ".avi", ".mkv", ".webm", ".flv", ".f4v", ".ogv", ".mxf"),

@@ -15,6 +15,7 @@ from gaitembed.listing import (
     DOCUMENTS,
     FRAMES,
     PICKLES,
+    STACKS,
     VIDEOS,
     contents,
     frames_among,
@@ -153,10 +154,13 @@ def _whole_files(files: list[str]) -> list[str]:
     if any("sil" in Path(file).name.lower() for file in pickles) and any("sil" not in f for f in pickles):
         pickles = [silhouettes_among(pickles)]
     whole = {*pickles, *(file for file in files if is_a(file, VIDEOS))}
-    if frames and (any(map(images.holds_many, spread(frames, 2))) or masks.are_energy_images(frames)):
-        whole.update(file for file in files if is_a(file, (Path(frames[0]).suffix.lower(),)))
+    if frames and masks.are_energy_images(frames):
+        whole.update(frames)
     elif len(frames) >= LEAST_FRAMES and len(whole) == 1:  # the video that they were taken from, or of them
         return []
+    stackable = [file for file in files if is_a(file, STACKS)]
+    if any(map(images.holds_many, spread(stackable, 3))):
+        whole.update(stackable)
     return [file for file in files if file in whole]
 
 

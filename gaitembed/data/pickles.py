@@ -1,5 +1,6 @@
 """OpenGait's pickled arrays, read without calling anything that the file names."""
 
+import io
 import pickle
 import re
 from pathlib import Path
@@ -9,8 +10,7 @@ import numpy as np
 
 from gaitembed.walks import faults
 from gaitembed.walks.faults import Unusable
-
-_LARGEST_FILE = 2**30
+from gaitembed.walks.images import read_bytes
 
 
 class _Dtype:
@@ -57,10 +57,7 @@ class _ArrayUnpickler(pickle.Unpickler):
 def read_pickle(path: str) -> list[np.ndarray]:
     """The frames of one pickled array, or of a pickled list of frames."""
     try:
-        if Path(path).stat().st_size > _LARGEST_FILE:
-            raise Unusable(faults.TOO_LONG, "the pickle is over 1 GiB")
-        with Path(path).open("rb") as file:
-            loaded = _ArrayUnpickler(file).load()
+        loaded = _ArrayUnpickler(io.BytesIO(read_bytes(path))).load()
     except Unusable:
         raise
     except Exception as error:  # a damaged pickle can raise anything

@@ -12,16 +12,15 @@ import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
-from gaitembed.listing import ARRAYS, UNREADABLE, is_a, natural
+from gaitembed.listing import ARRAYS, STACKS, UNREADABLE, is_a, natural
 from gaitembed.walks import faults
 from gaitembed.walks.faults import Unusable
 
 _PNG = b"\x89PNG"
 # Pillow knows others, of which EPS would run a program.
 _FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "GIF", "PPM", "JPEG2000", "AVIF", "TGA")
-_PAGED = (".tif", ".tiff")
 _LARGEST_IMAGE = 9 * faults.MOST_PIXELS  # bytes: four channels of 16 bits, uncompressed
-LARGEST_STACK = 2**30  # bytes
+_LARGEST_STACK = 2**30  # bytes
 # The quick decoder takes a moment to load, which a few walks would not win back.
 _GREYS_WORTH_NUMBA, _greys_decoded = 600, count()
 
@@ -31,7 +30,7 @@ def read_image(path: str) -> np.ndarray:
     if is_a(path, ARRAYS):
         return _read_array(path)
     with _decoding(path):
-        content = _content(path, _LARGEST_IMAGE)
+        content = read_bytes(path, _LARGEST_IMAGE)
         return _decode_png(content) if content.startswith(_PNG) else _pixels(_opened(content))
 
 
@@ -40,7 +39,7 @@ def read_photograph(path: str) -> np.ndarray:
     if is_a(path, ARRAYS):
         raise Unusable(faults.PHOTOGRAPH)
     with _decoding(path):
-        content = _content(path, _LARGEST_IMAGE)
+        content = read_bytes(path, _LARGEST_IMAGE)
         if content.startswith(_PNG):
             return _decode_png(content, cv2.IMREAD_COLOR)
         upright = ImageOps.exif_transpose(_opened(content)).convert("RGB")
@@ -52,7 +51,7 @@ def read_stack(path: str) -> np.ndarray | list[np.ndarray]:
     if is_a(path, ARRAYS):
         return _read_array(path, all_members=True)
     with _decoding(path):
-        image, pages, size = _opened(_content(path, LARGEST_STACK)), [], 0
+        image, pages, size = _opened(read_bytes(path)), [], 0
         for page in range(min(getattr(image, "n_frames", 1), faults.MOST_FRAMES + 1)):
             image.seek(page)
             check_size(image.height, image.width)
@@ -67,9 +66,9 @@ def holds_many(path: str) -> bool:
         if is_a(path, ARRAYS):
             shape = _read_array(path, all_members=True).shape
             return len(shape) > 2 and shape[0] >= faults.LEAST_FRAMES and max(shape[2:]) > 4
-        if is_a(path, (*_PAGED, ".gif")):
+        if is_a(path, STACKS):
             with _decoding(path):
-                return getattr(_opened(_content(path, LARGEST_STACK)), "is_animated", False)
+                return getattr(_opened(read_bytes(path)), "is_animated", False)
     except Unusable as fault:
         return fault.reason == faults.TOO_LONG
     return False
@@ -98,12 +97,13 @@ def _decoding(path: str) -> Iterator[None]:
         raise Unusable(faults.UNDECODABLE) from error
 
 
-def _content(path: str, largest: int) -> bytes:
+def read_bytes(path: str, largest: int = _LARGEST_STACK) -> bytes:
     """A pipe among the frames reads as empty, where `open` would wait for ever."""
     descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0))
     try:
         if (size := os.fstat(descriptor).st_size) > largest:
-            raise Unusable(faults.TOO_LARGE if largest == _LARGEST_IMAGE else faults.TOO_LONG)
+            reason = faults.TOO_LARGE if largest == _LARGEST_IMAGE else faults.TOO_LONG
+            raise Unusable(reason, f"the file has {size:,} bytes")
         return os.read(descriptor, size)
     finally:
         os.close(descriptor)
@@ -138,7 +138,7 @@ def _pixels(image: Image.Image) -> np.ndarray:
 def _read_array(path: str, all_members: bool = False) -> np.ndarray:
     """An .npz holds one array for each frame, or the masks beside smaller things such as boxes and scores."""
     with _decoding(path):
-        content = io.BytesIO(_content(path, LARGEST_STACK))
+        content = io.BytesIO(read_bytes(path))
         if not zipfile.is_zipfile(content):
             content.seek(0)
             return np.lib.format.read_array(content, allow_pickle=False)
@@ -152,6 +152,6 @@ def _read_array(path: str, all_members: bool = False) -> np.ndarray:
 
 
 def _checked_stack(size: int) -> int:
-    if size > LARGEST_STACK:
+    if size > _LARGEST_STACK:
         raise Unusable(faults.TOO_LONG, "it unpacks to over 1 GiB")
     return size

@@ -1,6 +1,8 @@
 """Figures made of rectangles, and ways to put them on disk."""
 
 import pickle
+import struct
+import zlib
 
 import cv2
 import numpy as np
@@ -56,5 +58,20 @@ def save_people(root, names=("ann", "bob"), walks=("a", "b")):
     return root
 
 
+def touch(root, *names):
+    for name in names:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).touch()
+    return root
+
+
+def png_of_chunks(*chunks):
+    framed = [
+        struct.pack(">I", len(part) - 4) + part + struct.pack(">I", zlib.crc32(part))
+        for part in (*chunks, b"IEND")
+    ]
+    return b"\x89PNG\r\n\x1a\n" + b"".join(framed)
+
+
 def labels(table):
-    return [(walk.subject, walk.view, walk.sequence) for walk in table.walks]
+    return [(walk.subject, walk.view, walk.sequence) for walk in table.rows]

@@ -4,7 +4,9 @@ import zlib
 import cv2
 import numpy as np
 import pytest
-from data.blocks import ROBUST, STANDARD, blocks, clip_of, energy_image, save, save_walk
+import torch
+from data.blocks import ROBUST, STANDARD, blocks, clip_of, energy_image, png_of_chunks, save, save_walk
+from PIL import Image
 
 from gaitembed import GaitError
 from gaitembed.data.reader import read_clips
@@ -12,7 +14,22 @@ from gaitembed.walks.preprocessing import Preprocessing
 
 both_alignments = pytest.mark.parametrize("preprocessing", [ROBUST, STANDARD], ids=["robust", "standard"])
 
+COLOURS = np.array([(0, 0, 0), (85, 0, 0), (0, 85, 255), (0, 0, 128), (85, 85, 0)], np.uint8)
+
+
+def parts(mask):
+    """As a human parser labels them: 1 for the head, to 4 for the feet."""
+    return mask // 255 * (np.arange(120, dtype=np.uint8) // 20)[:, None]
+
+
 SAVED = {
+    "part-numbers": parts,
+    "part-greys": lambda m: parts(m) * 60,
+    "part-colours": lambda m: COLOURS[parts(m)],
+    "parts-on-white": lambda m: np.where(m[..., None], COLOURS[parts(m)], 255).astype(np.uint8),
+    "on-green": lambda m: np.where(m[..., None], COLOURS[parts(m)], (0, 255, 0)).astype(np.uint8),
+    "class-15": lambda m: m // 255 * 15,
+    "shadow-as-127": lambda m: np.maximum(m, np.roll(m, 12, 1) // 2),
     "0-1": lambda m: m // 255,
     "16-bit": lambda m: m.astype(np.uint16) * 257,
     "16-bit-0-1": lambda m: m.astype(np.uint16) // 255,
@@ -26,10 +43,10 @@ SAVED = {
 
 
 def png(width, height, colour, rows, *chunks):
-    parts = [b"IHDR" + struct.pack(">IIBBBBB", width, height, 8, colour, 0, 0, 0), *chunks]
-    parts += [b"IDAT" + zlib.compress(b"".join(b"\0" + bytes(row) for row in rows)), b"IEND"]
-    framed = [struct.pack(">I", len(part) - 4) + part + struct.pack(">I", zlib.crc32(part)) for part in parts]
-    return b"\x89PNG\r\n\x1a\n" + b"".join(framed)
+    header = b"IHDR" + struct.pack(">IIBBBBB", width, height, 8, colour, 0, 0, 0)
+    return png_of_chunks(
+        header, *chunks, b"IDAT" + zlib.compress(b"".join(b"\0" + bytes(row) for row in rows))
+    )
 
 
 def photograph():
@@ -47,7 +64,7 @@ def test_other_pixel_formats_give_the_clean_result(tmp_path, way, preprocessing)
 
 
 @both_alignments
-@pytest.mark.parametrize("suffix", ["jpg", "bmp", "PNG"])
+@pytest.mark.parametrize("suffix", ["jpg", "bmp", "PNG", "tiff", "pgm", "webp"])
 def test_other_file_formats_give_the_clean_result(tmp_path, suffix, preprocessing):
     walk = save_walk(tmp_path, name="{}." + suffix)
     np.testing.assert_array_equal(
@@ -70,10 +87,71 @@ def test_a_palette_gives_the_clean_result(tmp_path):
         lambda m: m.astype(np.float32),
         list,
         lambda m: m[..., None],
+        lambda m: torch.tensor(m[:, None]) > 0,
+        lambda m: (m / 255 - 0.5) * 9 + np.random.default_rng(0).normal(0, 0.3, m.shape),
+        lambda m: m / 320 + np.random.default_rng(0).uniform(0.05, 0.15, m.shape),
+        lambda m: [Image.fromarray(mask) for mask in m],
+        lambda m: (mask for mask in m),
     ],
 )
 def test_arrays_of_any_type_give_the_clean_result(convert):
     np.testing.assert_array_equal(clip_of(convert(blocks())).frames, clip_of(blocks()).frames)
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda path, mask: np.save(path, mask > 0),
+        lambda path, mask: np.save(path, mask[None] / 255),
+        lambda path, mask: np.save(path, parts(mask).astype(np.int64) - 1),
+        lambda path, mask: np.save(path, [[parts(mask) == part] for part in range(1, 6)]),
+        lambda path, mask: np.savez_compressed(path, image=np.ones((200, 200)), masks=mask, box=np.ones(4)),
+    ],
+    ids=["bool", "batch of one", "background -1", "a mask for each part", "npz"],
+)
+def test_an_array_file_for_each_frame(tmp_path, write):
+    for number, mask in enumerate(blocks()):
+        write(tmp_path / str(number), mask)
+    np.testing.assert_array_equal(clip_of(tmp_path).frames, clip_of(blocks()).frames)
+
+
+def test_one_file_for_each_walk(tmp_path):
+    (folder := tmp_path / "ann").mkdir()
+    np.save(folder / "a", blocks())
+    np.savez(folder / "b", masks=blocks()[:, None] > 0, scores=np.ones(12))
+    np.savez(folder / "c", **{f"frame{number}": mask for number, mask in enumerate(blocks())})
+    cv2.imwritemulti(str(folder / "d.tif"), list(blocks()))
+    clips = list(read_clips(tmp_path, ROBUST))
+    assert [(clip.walk.subject, clip.walk.sequence) for clip in clips] == [("ann", name) for name in "abcd"]
+    np.testing.assert_array_equal([clip.frames for clip in clips], [clip_of(blocks()).frames] * 4)
+
+
+def test_an_array_file_cannot_run_code(tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return open, (str(tmp_path / "ran"), "w")
+
+    np.save(tmp_path / "walk.npy", np.array([Trap()]))
+    with pytest.raises(GaitError, match="cannot be decoded"):
+        clip_of(tmp_path / "walk.npy")
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_dark_colour_survives_jpeg(tmp_path):
+    clip = clip_of(save_walk(tmp_path, COLOURS[blocks() // 255 * 3], "{}.jpg"))
+    assert np.abs(clip.frames.astype(int) - clip_of(blocks()).frames).mean() < 3
+
+
+def test_a_list_of_aligned_masks_is_one_walk_and_a_list_of_geis_is_many():
+    aligned = clip_of(blocks()).frames
+    np.testing.assert_array_equal(clip_of(list(aligned)).frames, aligned)
+    assert len(list(read_clips([energy_image(width) for width in range(12, 24)], ROBUST))) == 12
+
+
+def test_an_unusable_walk_in_a_list_raises_so_that_results_do_not_shift(tmp_path):
+    for short in (blocks(5), save_walk(tmp_path, blocks(5))):
+        with pytest.raises(GaitError, match="fewer than 10"):
+            list(read_clips([blocks(), short, blocks()], ROBUST))
 
 
 def test_probabilities_are_cut_at_one_half():

@@ -16,6 +16,7 @@ from data.blocks import (
     save_people,
     save_pickle,
     save_walk,
+    touch,
 )
 
 from gaitembed import GaitError
@@ -33,13 +34,6 @@ PUBLISHED = [
     ("001/cl-02/180/180.pkl", "casia-b", ("001", "180", "cl-02")),
     ("ann/monday/door/door.pkl", "opengait", ("ann", "door", "monday")),
 ]
-
-
-def touch(root, *names):
-    for name in names:
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).touch()
-    return root
 
 
 @pytest.mark.parametrize(("file", "layout", "expected"), PUBLISHED)
@@ -99,7 +93,7 @@ def test_plain_folders_and_their_parts(tmp_path, monkeypatch):
 )
 def test_names_that_may_be_of_walks_or_of_people_give_no_subject(tmp_path, files, subjects):
     table = open_source(touch(tmp_path / "ann", *files))
-    assert (len(table.walks), table.subjects) == (2, subjects)
+    assert (len(table.rows), table.subjects) == (2, subjects)
 
 
 def test_a_walk_folder_can_name_its_view(tmp_path):
@@ -186,7 +180,7 @@ def test_archives_that_are_still_packed_are_noted(tmp_path, capsys):
 def test_the_id_list_of_oumvlp(tmp_path, text):
     touch(tmp_path, "GEI/000-00/00001.png").joinpath("ID_list.csv").write_bytes(text.encode())
     table = open_source(tmp_path)
-    assert (table.train_subjects, table.test_subjects) == ({"00001", "00003"}, {"00002", "00004", "00005"})
+    assert (table.split.train, table.split.test) == ({"00001", "00003"}, {"00002", "00004", "00005"})
 
 
 def test_oulp_views_are_inclusive_ranges_of_one_walk(tmp_path):
@@ -213,7 +207,7 @@ def test_an_opengait_tree_with_its_partition(tmp_path, protocol):
     save_pickle(tmp_path / "pkl/a/x/0/0-a-ratios.pkl", np.ones(12))
     (tmp_path / "split.json").write_text(json.dumps({"TRAIN_SET": ["a"], "TEST_SET": ["b"]}))
     table = open_source(tmp_path)
-    assert (table.train_subjects, table.test_subjects) == ({"a"}, {"b"})
+    assert (table.split.train, table.split.test) == ({"a"}, {"b"})
     np.testing.assert_array_equal(clip_of(tmp_path).frames, frames)
 
 

@@ -1,6 +1,7 @@
 import json
 import pickle
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from gaitembed.data import store as packing
 from gaitembed.data.reader import read_clips
 from gaitembed.data.sources import open_source
 from gaitembed.data.store import Store, prepare, store_of, write_store
+from gaitembed.walks.preprocessing import Preprocessing
 from gaitembed.walks.table import Clip, Walk
 
 
@@ -134,6 +136,37 @@ def test_a_file_cut_short_is_named_and_then_repaired(pack, pattern, kept):
     assert_same(pack(), pack("fresh"))
 
 
+@pytest.mark.parametrize("pattern", ["frames*", "energy*", "table*"])
+def test_a_flipped_bit_is_found_and_then_repaired(pack, pattern):
+    file = next(pack().path.glob(pattern))
+    content = bytearray(file.read_bytes())
+    content[content.rindex(b"bob") if pattern == "table*" else -700] ^= 1
+    file.write_bytes(content)
+    with pytest.raises(GaitError, match=f"{file.name} .* damaged"):
+        list(read_clips(file.parent, ROBUST))
+    with pytest.raises(GaitError, match="damaged"):
+        Store.open(file.parent).verify()
+    assert_same(pack(), pack("fresh"))
+
+
+def test_files_that_windows_keeps_while_they_are_mapped_go_later(pack, people, monkeypatch):
+    def unlink(path, missing_ok=False, plainly=Path.unlink):
+        if path.name.endswith("-1.u8"):
+            raise PermissionError
+        plainly(path, missing_ok)
+
+    mapped = pack()
+    save_walk(people / "cy/a")
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "unlink", unlink)
+        assert (len(pack().lengths), len(list(mapped.path.glob("frames*")))) == (5, 2)
+    assert [path.name for path in pack().path.glob("frames*")] == ["frames-2.u8"]
+
+
+def test_frame_rate_and_segmenter_do_not_bear_on_masks(pack):
+    assert len(list(read_clips(pack(), Preprocessing(frame_rate=12), segmenter="background"))) == 4
+
+
 def test_a_newer_format_is_refused(pack):
     header = pack().path / "gaitembed-store.json"
     header.write_text(json.dumps(json.loads(header.read_text()) | {"version": 3}))
@@ -158,7 +191,7 @@ def test_energy_images_make_a_store_without_frames_that_keeps_the_split(tmp_path
     (tmp_path / "set/ID_list.csv").write_text("1,2\n")
     store = prepare(open_source(tmp_path / "set"), tmp_path / "store", ROBUST)
     assert (store.frames, store.energy.shape) == (None, (1, 64, 44))
-    assert (store.table.layout, store.table.test_subjects) == ("oumvlp", {"00002"})
+    assert (store.table.layout, store.table.split.test) == ("oumvlp", {"00002"})
 
 
 def test_clips_without_files_can_be_stored(tmp_path):
