@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import groupby
+from itertools import chain, groupby, islice
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +17,7 @@ from gaitembed.listing import PICKLES, VIDEOS, contents, frame_number, frames_am
 from gaitembed.parallel import parallel_map
 from gaitembed.video import DEFAULT_SEGMENTER
 from gaitembed.video.extraction import Extracted, extract
-from gaitembed.video.recording import frames_of
+from gaitembed.video.recording import Frame, frames_of
 from gaitembed.walks import faults, masks
 from gaitembed.walks.faults import Faults, Unusable
 from gaitembed.walks.preprocessing import Preprocessing
@@ -118,11 +118,8 @@ def _read(row: Row, reading: Reading, result: Decoded) -> list[Clip]:
         material = row.content
         filmed = isinstance(row, Recording) and (hasattr(material, "read") or masks.are_photographs(material))
     if filmed:
-        segmenter = reading.segmenter
         frames = frames_of(material, result.faults, Recording.of(row).frame_rate)
-        extracted = extract(
-            frames, reading.preprocessing, segmenter, keep_frames=reading.frames, outlines=reading.outlines
-        )
+        extracted, segmenter = _extracted(frames, reading)
         result.extracted = extracted if reading.outlines else None
         clips = silhouettes.clips_found(extracted, result.faults)
     else:
@@ -134,6 +131,16 @@ def _read(row: Row, reading: Reading, result: Decoded) -> list[Clip]:
         replace(clip, walk=replace(clip.walk, segmenter=segmenter, source_fingerprint=fingerprint))
         for clip in clips
     ]
+
+
+def _extracted(frames: Iterator[Frame], reading: Reading) -> tuple[Extracted, str]:
+    """With the segmenter that found the people: none, if the video shows masks."""
+    first = list(islice(frames, 1))
+    frames = chain(first, frames)
+    if first and masks.is_black_and_white(first[0].image):
+        return silhouettes.extract_from_video(frames, reading.preprocessing), ""
+    options = {"keep_frames": reading.frames, "outlines": reading.outlines}
+    return extract(frames, reading.preprocessing, reading.segmenter, **options), reading.segmenter
 
 
 def _existing_files(row: Row) -> list[str]:
@@ -166,7 +173,3 @@ def _fingerprint(row: Row, files: list[str]) -> str:
             "someone else. Put the original back, or index the files themselves instead of the gallery."
         )
     return fingerprint
-
-
-def is_recording(row: Row) -> bool:  # TEMPORARY
-    return isinstance(row, Recording)

@@ -1,6 +1,6 @@
 """From masks that someone else made, in files or in memory, to clips."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
@@ -11,6 +11,7 @@ import numpy as np
 from gaitembed.data.pickles import read_pickle
 from gaitembed.listing import PICKLES, is_a, spread
 from gaitembed.video.extraction import Extracted, extract_masks
+from gaitembed.video.recording import Frame
 from gaitembed.walks import crops, crowds, faults, images, masks, quality
 from gaitembed.walks.alignment import BLANK, align
 from gaitembed.walks.faults import Faults, Unusable
@@ -18,6 +19,10 @@ from gaitembed.walks.masks import Picture, Pictures
 from gaitembed.walks.preprocessing import Preprocessing
 from gaitembed.walks.table import Clip, Track, Walk
 
+_NEVER_APART = faults.reason(
+    "the masks show several people, and nobody walks clear of the others for long enough",
+    "Save each person's masks in a folder of their own.",
+)
 _SAMPLED = 16
 # These cost one frame. Any other fault ends the walk at once.
 _FRAME_FAULTS = (faults.UNDECODABLE, faults.PHOTOGRAPH)
@@ -52,6 +57,26 @@ def _tracked(extracted: Extracted) -> Extracted:  # TEMPORARY
         replace(c, walk=replace(c.walk, track=c.walk.track or Track.from_extra(c.walk.span, c.walk.extra)))
         for c in extracted.clips
     ]
+    return extracted
+
+
+def extract_from_video(frames: Iterable[Frame], preprocessing: Preprocessing) -> Extracted:
+    """The walks in a video of masks, such as a matte, which needs no segmenter."""
+    numbers: list[int] = []
+
+    def resampled() -> Iterator[np.ndarray]:
+        for frame in frames:
+            mask = cv2.threshold(frame.image[..., 1], 127, 255, cv2.THRESH_BINARY)[1]
+            mask = cv2.bitwise_not(mask) if cv2.countNonZero(mask) > mask.size / 2 else mask
+            while len(numbers) <= frame.time * preprocessing.frame_rate + 0.5:
+                numbers.append(frame.number)
+                yield mask
+
+    extracted = _tracked(extract_masks(resampled(), preprocessing))
+    for place, clip in enumerate(extracted.clips):
+        assert clip.walk.span
+        first, last = (numbers[end - 1] for end in clip.walk.span)
+        extracted.clips[place] = replace(clip, walk=replace(clip.walk, span=(first, last)))
     return extracted
 
 
@@ -136,13 +161,15 @@ def _several_people(
             labels = masks.read_labels(picture)
             if labels.shape == people.shape:
                 for label in np.unique(labels[labels != 0]).tolist():
-                    people[labels == label] = min(person.get(label, 255), 255) if by_label else 255
+                    people[labels == label] = min(person.get(label, 0), 255) if by_label else 255
         return people
 
     extracted = _tracked(extract_masks(map(people_in, pictures), preprocessing))
     if second < 0.7:  # it may be a ghost of the background, so it must walk to count
         return extracted if len({clip.walk.track_key for clip in extracted.clips}) > 1 else None
-    return extracted if extracted.clips or extracted.people > 1 else None
+    if not extracted.clips:
+        extracted.refusal = Unusable(_NEVER_APART)
+    return extracted
 
 
 def _too_few(count: int, sample: list[np.ndarray], found: Faults) -> Unusable:

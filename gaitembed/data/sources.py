@@ -107,7 +107,7 @@ def _joined(tables: Sequence[Table]) -> Table:
     return Table(
         layouts.pop() if len(layouts) == 1 else "manifest",
         Path(os.path.commonpath(roots)),
-        tuple(row for table in tables for row in table.rows),  # type: ignore[misc]
+        tuple(row for table in tables for row in table.rows),
         split,
         any(table.simulated for table in tables),
         next((table.preprocessing for table in tables if table.preprocessing), None),

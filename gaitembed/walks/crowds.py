@@ -10,6 +10,7 @@ import numpy as np
 
 from gaitembed.walks.faults import LEAST_WALKER_HEIGHT
 
+_GLIMPSE = 3  # masks of the sample
 _TOGETHER = 0.75  # of the frames that show both; people who cross touch in fewer
 
 
@@ -42,7 +43,10 @@ def second_body(masks: Sequence[np.ndarray]) -> float:
 
 
 def people_of_labels(labelled: Sequence[np.ndarray]) -> dict[int, int]:
-    """A person's number, from 1, for each label. Labels that move together are parts of one person."""
+    """A person's number, from 1, for each label. Labels that move together are parts of one person.
+
+    A label is left out if it is only glimpsed, or marks something small.
+    """
     both, touching = Counter[tuple[int, int]](), Counter[tuple[int, int]]()
     person: dict[int, int] = {}
     for labels in labelled:
@@ -61,8 +65,17 @@ def people_of_labels(labelled: Sequence[np.ndarray]) -> dict[int, int]:
         if touching[first, second] >= _TOGETHER * count:
             kept, merged = person[first], person[second]
             person = {label: kept if owner == merged else owner for label, owner in person.items()}
-    numbers = {owner: number for number, owner in enumerate(dict.fromkeys(person.values()), 1)}
-    return {label: numbers[owner] for label, owner in person.items()}
+    seen = Counter(owner for labels in labelled for owner in _tall_ones(labels, person))
+    numbers = {owner: number for number, owner in enumerate((o for o in seen if seen[o] >= _GLIMPSE), 1)}
+    return {label: numbers[owner] for label, owner in person.items() if owner in numbers}
+
+
+def _tall_ones(labels: np.ndarray, person: dict[int, int]) -> list[int]:
+    rows: dict[int, np.ndarray] = {}
+    for label in np.unique(labels[labels != 0]).tolist():
+        rows[person[label]] = rows.get(person[label], False) | (labels == label).any(1)
+    tallest = max((own.sum() for own in rows.values()), default=0)
+    return [owner for owner, own in rows.items() if own.sum() >= 0.4 * tallest]
 
 
 def _bodies(mask: np.ndarray) -> list[_Body]:

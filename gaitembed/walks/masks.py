@@ -51,6 +51,16 @@ def is_plain(picture: Picture) -> bool:
     return _is_clean(_pixels(picture))
 
 
+def is_black_and_white(image: np.ndarray) -> bool:
+    """Is this frame of a video a mask? Its few greys must lie along the outline, unlike a dark scene's."""
+    grey = image[..., 1]
+    greys, whites = cv2.countNonZero(_grey_pixels(grey)), int(np.count_nonzero(grey > _BRIGHT))
+    return (
+        greys < 0.5 * min(whites, grey.size - whites - greys)
+        and np.ptp(image[::4, ::4], axis=2).max() < _DARK
+    )
+
+
 def read_grey(picture: Picture) -> np.ndarray:
     """An image whose greys mean something, as (height, width) uint8 that is black at the border."""
     return _grey(_one_frame(_pixels(picture)))

@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -146,7 +147,7 @@ class Table:
     layout: str
     """A published data set's name, or else manifest, folders or simulated."""
     root: Path
-    walks: tuple[Walk, ...]
+    rows: tuple[Row, ...]
     split: Split | None = None
     """The split that came with the files (an ID list, a partition JSON), if one did."""
     simulated: bool = False
@@ -156,17 +157,10 @@ class Table:
     given_alone: frozenset[str] = frozenset()
     """Paths that were each given as a source of their own. If one is unusable, that is an error."""
 
-    @property
-    def train_subjects(self) -> frozenset[str] | None:
-        return self.split.train if self.split else None
-
-    @property
-    def test_subjects(self) -> frozenset[str] | None:
-        return self.split.test if self.split else None
-
-    @property
-    def rows(self) -> tuple[Row, ...]:
-        return self.walks
+    @cached_property
+    def walks(self) -> tuple[Walk, ...]:
+        """The rows that are single walks. In a store or a published data set, all are."""
+        return tuple(row for row in self.rows if isinstance(row, Walk))
 
     @property
     def recordings(self) -> tuple[Recording, ...]:
@@ -179,13 +173,13 @@ class Table:
     @property
     def segmenter(self) -> str:
         """What found its walks in their recordings. Empty if none came from one."""
-        return next((row.segmenter for row in self.rows if isinstance(row, Walk) and row.segmenter), "")
+        return next((walk.segmenter for walk in self.walks if walk.segmenter), "")
 
     def select(self, keep: Callable[[Row], bool]) -> "Table":
         return self.with_rows(filter(keep, self.rows))
 
     def with_rows(self, rows: Iterable[Row]) -> "Table":
-        return replace(self, walks=tuple(rows))  # type: ignore[arg-type]
+        return replace(self, rows=tuple(rows))
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pytest
 from data.blocks import ROBUST, clip_of, save_walk
+from video.files import encode
 
 import gaitembed
 from gaitembed import GaitError
@@ -13,8 +14,8 @@ from gaitembed.simulation import walk_masks
 
 
 @cache
-def walk(person=0, view=90):
-    return walk_masks(0, person, 0, view, 40)
+def walk(person=0, view=90, frames=40):
+    return walk_masks(0, person, 0, view, frames)
 
 
 def crop(mask, margin=4):
@@ -60,6 +61,10 @@ def test_stretched_crops_get_a_warning(size, margin, capsys):
     assert overlap(clip.energy, clip_of(walk()).energy) > 0.7
 
 
+def crossing(frames):
+    return np.where(walk(0, 90, frames), 1, walk(1, 270, frames) // 255 * 2).astype(np.uint8)
+
+
 def one_above_the_other():
     """Two walkers who pass without touching, as labels 1 and 2."""
     return np.concatenate([walk(0) // 255, walk(1, 270) // 255 * 2], axis=1)
@@ -68,7 +73,7 @@ def one_above_the_other():
 @pytest.mark.parametrize(
     "masks",
     [
-        lambda: np.where(walk(0), 1, walk(1, 270) // 255 * 2).astype(np.uint8),
+        lambda: crossing(70),
         lambda: np.array([(0, 0, 0), (128, 0, 0), (0, 0, 85)], np.uint8)[one_above_the_other()],
         lambda: (one_above_the_other() > 0).view(np.uint8) * 255,
         lambda: np.concatenate([walk(0), walk(1)]),
@@ -82,6 +87,24 @@ def test_two_people_are_two_tracks_and_neither_gets_the_name(tmp_path, masks):
         ("", 1, 2),
         ("", 2, 2),
     }
+
+
+def test_two_people_who_are_never_apart_are_refused():
+    with pytest.raises(GaitError, match="several people"):
+        clip_of(crossing(40)[6:34])
+
+
+def test_a_colour_that_changes_in_every_frame_is_one_person():
+    colours = np.random.default_rng(0).integers(30, 256, (40, 1, 1, 3), np.uint8)
+    np.testing.assert_array_equal(clip_of(colours & walk()[..., None]).frames, clip_of(walk()).frames)
+
+
+@pytest.mark.parametrize("view", [0, 90])
+def test_a_video_of_masks_needs_no_segmenter(tmp_path, view):
+    frames = np.concatenate([walk()[:5] * 0, walk(0, view)]).repeat(2, 0)[..., None].repeat(3, 3)
+    clip = clip_of(encode(tmp_path / "matte.mp4", frames, rate=50))
+    assert (clip.walk.segmenter, clip.walk.span) == ("", (11, 89))
+    assert overlap(clip.energy, clip_of(walk(0, view)).energy) > 0.95
 
 
 def test_a_pick_names_one_of_them():

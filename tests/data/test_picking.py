@@ -10,7 +10,6 @@ import gaitembed
 from gaitembed import GaitError, Gallery
 from gaitembed.cli import main
 from gaitembed.data.store import Store
-from gaitembed.gallery import open_table
 
 
 def two_passes(path, first, second, clothes=RED, view=270):
@@ -36,7 +35,7 @@ def run(*arguments):
 
 
 def enrolled(gallery):
-    return [(walk.subject, walk.span, walk.extra["track"]) for walk in open_table(gallery).walks]
+    return [(walk.subject, walk.span, walk.extra["track"]) for walk in gaitembed.open(gallery).walks]
 
 
 ANN = [("ann", (1, 36), "1"), ("ann", (53, 88), "1")]
