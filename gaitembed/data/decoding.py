@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import chain, groupby, islice
+from itertools import chain, groupby
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +24,7 @@ from gaitembed.walks.preprocessing import Preprocessing
 from gaitembed.walks.table import Clip, Recording, Row, Walk, fingerprint_of
 
 _FILES_FINGERPRINTED = 4
+_BLANK = 8  # levels between the darkest and the brightest pixel of a frame that shows nothing
 
 
 @dataclass(frozen=True)
@@ -135,8 +136,13 @@ def _read(row: Row, reading: Reading, result: Decoded) -> list[Clip]:
 
 def _extracted(frames: Iterator[Frame], reading: Reading) -> tuple[Extracted, str]:
     """With the segmenter that found the people: none, if the video shows masks."""
-    first = list(islice(frames, 1))
-    frames = chain(first, frames)
+    blank, first = [], []
+    for frame in frames:
+        if np.ptp(frame.image) > _BLANK:
+            first = [frame]
+            break
+        blank.append(replace(frame, image=np.broadcast_to(frame.image[0, 0].copy(), frame.image.shape)))
+    frames = chain((replace(frame, image=frame.image.copy()) for frame in blank), first, frames)
     if first and masks.is_black_and_white(first[0].image):
         return silhouettes.extract_from_video(frames, reading.preprocessing), ""
     options = {"keep_frames": reading.frames, "outlines": reading.outlines}

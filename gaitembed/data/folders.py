@@ -51,6 +51,10 @@ def walk_holding(file: Path) -> Path:
     return file if str(file) in _whole_files(contents(file.parent)[1]) else file.parent
 
 
+def is_one_of_several(file: Path) -> bool:
+    return len(_whole_files(contents(file.parent)[1])) > 1
+
+
 def have_cameras(root: Path) -> bool:
     """Are three levels `<person>/<camera>/<walk>`, as against `<collection>/<person>/<walk>`?"""
     people = contents(root)[0]
@@ -151,7 +155,7 @@ def _walk(path: str, subject: str = "") -> Walk:
 def _whole_files(files: list[str]) -> list[str]:
     """Those that are each a walk or a recording."""
     frames, pickles = frames_among(files), [file for file in files if is_a(file, PICKLES)]
-    if any("sil" in Path(file).name.lower() for file in pickles) and any("sil" not in f for f in pickles):
+    if len({"sil" in Path(file).name.lower() for file in pickles}) > 1:  # modalities of one walk
         pickles = [silhouettes_among(pickles)]
     whole = {*pickles, *(file for file in files if is_a(file, VIDEOS))}
     if frames and masks.are_energy_images(frames):

@@ -13,7 +13,7 @@ from gaitembed.data.manifest import MANIFEST, read_manifest
 from gaitembed.data.store import Store, is_store
 from gaitembed.data.vectors import holds_vectors, read_vectors
 from gaitembed.database import gallery_table, is_gallery
-from gaitembed.datasets import list_walks, recognise
+from gaitembed.datasets import Layout, list_walks, recognise
 from gaitembed.errors import GaitError
 from gaitembed.listing import DOCUMENTS, PICKLES, VIDEOS, contents, frames_among, is_a, refuse_loop
 from gaitembed.walks.faults import LEAST_FRAMES
@@ -59,7 +59,7 @@ def _read_file(file: Path) -> Table:
             f"{file} is not a source. Give a folder of walks, a video, masks as PNG or .npy files, "
             "or a manifest saved as CSV."
         )
-    published = recognise(file)
+    published = _published(file)
     return (published and list_walks(*published, file)) or folders.read_one_walk(file, file)
 
 
@@ -71,7 +71,7 @@ def _read_folder(folder: Path) -> Table:
     samples = _samples(folder)
     if not samples:
         return _read_folder(_only_store_in(folder))
-    published = Counter(filter(None, map(recognise, samples)))
+    published = Counter(filter(None, map(_published, samples)))
     for (layout, root), _ in published.most_common():
         if folder.is_relative_to(root) and (table := list_walks(layout, root, folder)):
             if folder == root and (advice := unpacking_advice(contents(root)[1])):
@@ -86,6 +86,12 @@ def _read_folder(folder: Path) -> Table:
     if depth == 0:
         return folders.read_one_walk(folder, samples[0])
     return folders.read_one_level(folder) if depth == 1 else folders.read_people(folder)
+
+
+def _published(file: Path) -> tuple[Layout, Path] | None:
+    found = recognise(file)
+    # Any three names fit OpenGait's tree, and so would ann/ann-1.pkl beside ann/ann-2.pkl.
+    return None if found and found[0].name == "opengait" and folders.is_one_of_several(file) else found
 
 
 def _samples(folder: Path) -> list[Path]:
@@ -124,11 +130,11 @@ def _data_files(files: list[str]) -> list[str]:
 
 def _only_branch(folder: Path, samples: list[Path]) -> Path:
     """The folder is too high. That is no obstacle where one way leads down to walks."""
-    branches = {folder / file.relative_to(folder).parts[0]: recognise(file) for file in samples}
+    branches = {folder / file.relative_to(folder).parts[0]: _published(file) for file in samples}
     layouts = {branch: found[0] for branch, found in branches.items() if found}
     if len({layout.name for layout in layouts.values()}) == 1:
         # Beside a data set, its energy images and a folder of pictures are not rivals.
-        rivals = [f for f in samples if not recognise(f) and len(f.relative_to(folder).parts) > 2]
+        rivals = [f for f in samples if not _published(f) and len(f.relative_to(folder).parts) > 2]
         with_frames = [branch for branch, layout in layouts.items() if not layout.energy] or list(layouts)
         if len(with_frames) == 1 and not rivals:
             return with_frames[0]

@@ -17,7 +17,7 @@ from gaitembed.walks.alignment import BLANK, align
 from gaitembed.walks.faults import Faults, Unusable
 from gaitembed.walks.masks import Picture, Pictures
 from gaitembed.walks.preprocessing import Preprocessing
-from gaitembed.walks.table import Clip, Track, Walk
+from gaitembed.walks.table import Clip, Walk
 
 _NEVER_APART = faults.reason(
     "the masks show several people, and nobody walks clear of the others for long enough",
@@ -52,14 +52,6 @@ def from_array(array: Pictures, preprocessing: Preprocessing, check: bool, found
     return _from_frames(array, preprocessing, check, found)
 
 
-def _tracked(extracted: Extracted) -> Extracted:  # TEMPORARY
-    extracted.clips = [
-        replace(c, walk=replace(c.walk, track=c.walk.track or Track.from_extra(c.walk.span, c.walk.extra)))
-        for c in extracted.clips
-    ]
-    return extracted
-
-
 def extract_from_video(frames: Iterable[Frame], preprocessing: Preprocessing) -> Extracted:
     """The walks in a video of masks, such as a matte, which needs no segmenter."""
     numbers: list[int] = []
@@ -72,7 +64,7 @@ def extract_from_video(frames: Iterable[Frame], preprocessing: Preprocessing) ->
                 numbers.append(frame.number)
                 yield mask
 
-    extracted = _tracked(extract_masks(resampled(), preprocessing))
+    extracted = extract_masks(resampled(), preprocessing)
     for place, clip in enumerate(extracted.clips):
         assert clip.walk.span
         first, last = (numbers[end - 1] for end in clip.walk.span)
@@ -85,7 +77,7 @@ def clips_found(extracted: Extracted, found: Faults) -> list[Clip]:
     found.drop_all(extracted.dropped)
     if extracted.refusal:
         raise extracted.refusal
-    return _tracked(extracted).clips
+    return extracted.clips
 
 
 def _from_gei(grey: np.ndarray, preprocessing: Preprocessing) -> Clip:
@@ -164,7 +156,7 @@ def _several_people(
                     people[labels == label] = min(person.get(label, 0), 255) if by_label else 255
         return people
 
-    extracted = _tracked(extract_masks(map(people_in, pictures), preprocessing))
+    extracted = extract_masks(map(people_in, pictures), preprocessing)
     if second < 0.7:  # it may be a ghost of the background, so it must walk to count
         return extracted if len({clip.walk.track_key for clip in extracted.clips}) > 1 else None
     if not extracted.clips:

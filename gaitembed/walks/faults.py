@@ -24,8 +24,6 @@ OTHER_FORMAT = "in a format that is not read"
 PHOTOGRAPH = "photographs, not silhouettes"
 NOT_A_MASK = "not an array of masks"
 ONE_SILHOUETTE = "a single silhouette, not an energy image"
-MOVING_CAMERA = "the camera moves"
-NOBODY = "nobody walks"
 
 _REMEDIES = {
     NO_FRAMES: "A walk is a folder that holds its numbered images directly.",
@@ -38,11 +36,6 @@ _REMEDIES = {
     PHOTOGRAPH: "Give a video, a folder of photographs alone, or one white-on-black mask for each frame.",
     NOT_A_MASK: "Give finite numbers shaped (time, height, width), 0 for the background.",
     ONE_SILHOUETTE: "Give the folder of the walk's frames.",
-    MOVING_CAMERA: "Film from a tripod or a wall, without panning or zooming.",
-    NOBODY: (
-        "Video and photographs must show a few steps from a fixed camera, with the whole body in view and "
-        "clear of other people."
-    ),
 }
 
 

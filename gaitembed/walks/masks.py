@@ -274,6 +274,3 @@ def _to_8_bits(image: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(image)
     white = 1 if high <= 1 else 255 if high <= 255 else 65535
     return (image.astype(np.float32) * (255 / white)).round().astype(np.uint8, order="C")
-
-
-read_photograph, check_size = images.read_photograph, images.check_size

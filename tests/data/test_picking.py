@@ -4,12 +4,18 @@ import cv2
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from video.scenes import BLUE, RED, Walker, clips, masks, paint, save
+from video.scenes import BLUE, RED, Walker, masks, paint, save
 
 import gaitembed
 from gaitembed import GaitError, Gallery
 from gaitembed.cli import main
+from gaitembed.data.reader import read_clips
 from gaitembed.data.store import Store
+from gaitembed.walks.preprocessing import Preprocessing
+
+
+def clips(source):
+    return list(read_clips(source, Preprocessing(), segmenter="background"))
 
 
 def two_passes(path, first, second, clothes=RED, view=270):
@@ -31,7 +37,9 @@ def stouter(walk):
 
 
 def run(*arguments):
-    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    return CliRunner().invoke(
+        main, [*map(str, arguments), "--segmenter", "background"], catch_exceptions=False
+    )
 
 
 def enrolled(gallery):
@@ -81,7 +89,7 @@ def test_index_adds_the_lone_walker_and_asks_about_the_other_video(people, tmp_p
 
 
 def test_all_tracks_on_the_users_word(people, tmp_path):
-    with Gallery(tmp_path / "g", "gei") as gallery:
+    with Gallery(tmp_path / "g", "gei", segmenter="background") as gallery:
         assert gallery.add(people, track="all").new == 4
 
 
@@ -94,7 +102,10 @@ def test_all_tracks_on_the_users_word(people, tmp_path):
     ],
 )
 def test_a_pick_that_fits_nothing_enrols_nobody(people, tmp_path, source, track, cause):
-    with Gallery(tmp_path / "g", "gei") as gallery, pytest.raises(GaitError, match=cause):
+    with (
+        Gallery(tmp_path / "g", "gei", segmenter="background") as gallery,
+        pytest.raises(GaitError, match=cause),
+    ):
         gallery.add(people / source, "bob", track)
     assert not (tmp_path / "g").exists()
 
@@ -122,7 +133,7 @@ def test_a_store_keeps_the_walks_apart_and_the_bystander_nameless(people, tmp_pa
     assert redness[0] > 0 > redness[1]
 
     bob = opened.table.select(lambda walk: not walk.subject)
-    with Gallery(tmp_path / "g", "gei") as gallery:
+    with Gallery(tmp_path / "g", "gei", segmenter="background") as gallery:
         with pytest.raises(GaitError, match="pick the walker"):
             gallery.add(bob, "bob")
         gallery.add(bob, "bob", track=1)
@@ -130,10 +141,10 @@ def test_a_store_keeps_the_walks_apart_and_the_bystander_nameless(people, tmp_pa
 
 
 def test_embedding_gives_a_row_for_each_walk_whoever_it_is(people):
-    assert len(gaitembed.load("gei").embed([people / "bob" / "hall.mp4"])) == 2
+    assert len(gaitembed.load("gei").embed(people / "bob" / "hall.mp4", segmenter="background")) == 2
 
 
-def test_a_gallery_finds_its_walks_in_photographs_again_or_says_they_are_gone(tmp_path):
+def test_a_gallery_finds_its_walks_in_photographs_again_or_says_they_have_changed(tmp_path):
     folder = tmp_path / "photographs"
     folder.mkdir()
 
@@ -143,7 +154,7 @@ def test_a_gallery_finds_its_walks_in_photographs_again_or_says_they_are_gone(tm
 
     walkers = [Walker(masks(0, 90, 36)), Walker(masks(0, 270, 36), 52)]
     photograph(walkers)
-    with Gallery(tmp_path / "g", "gei") as gallery:
+    with Gallery(tmp_path / "g", "gei", segmenter="background") as gallery:
         gallery.add(folder, "ann")
         again = gallery.search(tmp_path / "g")
         assert [(result.span, result.matches[0].span) for result in again] == [
@@ -151,5 +162,5 @@ def test_a_gallery_finds_its_walks_in_photographs_again_or_says_they_are_gone(tm
             ((153, 188),) * 2,
         ]
         photograph([Walker(masks(0, 90, 36), 25)])
-        with pytest.raises(GaitError, match="no longer holds this walk"):
+        with pytest.raises(GaitError, match="replaced or changed since ann was enrolled"):
             gallery.search(tmp_path / "g")
