@@ -16,6 +16,7 @@ from gaitembed.data.sources import Source, open_source
 from gaitembed.data.store import Store
 from gaitembed.datasets import Protocol, protocol_for
 from gaitembed.errors import GaitError
+from gaitembed.evaluation.calibration import after_whitening
 from gaitembed.files import atomic_write
 from gaitembed.hardware import pick_device
 from gaitembed.models import Fusion, Matcher, NetworkMatcher, build, save
@@ -197,6 +198,7 @@ def _fit_networks(
         fit(model, Job(model.config, store, [*roles.training.values()], settings, run), validation, callback)
         if settings.train.whiten and isinstance(model, Fusion):
             whiten(model, store, [*roles.training.values()])
+            model.config = replace(model.config, calibration=after_whitening(model.config.calibration))
     if not validation or not (settings.train.steps or parents > 1):  # a copy of one model stays as it is
         return
     if isinstance(model, Fusion) and len(model.networks) > 1 and not settings.model.weights:

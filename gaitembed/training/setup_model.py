@@ -13,6 +13,7 @@ from gaitembed.evaluation.calibration import calibration_of
 from gaitembed.evaluation.methods import method_of
 from gaitembed.models import Matcher, NetworkMatcher, build, load
 from gaitembed.models.config import Branch, ModelConfig, People
+from gaitembed.models.peers.kinds import PartsEmbedder
 from gaitembed.models.registry import find_backbone
 from gaitembed.models.templates import channels_of
 from gaitembed.training.checking import check_options
@@ -155,7 +156,8 @@ def _inherited(recipe: Recipe, parents: Sequence[Matcher]) -> ModelConfig:
     templates = {parent.name: parent.config.template for parent in parents if "template" in parent.settings}
     if recipe.settings.model.template:
         templates["the recipe"] = recipe.settings.model.template
-    if recipe.settings.model.window:
+    # A network that gives parts is tested on whole walks, so it may go on training with any window.
+    if recipe.settings.model.window and not isinstance(parents[0], PartsEmbedder):
         windows["the recipe"] = recipe.settings.model.window
     shares = recipe.settings.model.weights or [1.0] * len(parents)
     return ModelConfig(

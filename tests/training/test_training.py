@@ -11,7 +11,7 @@ from torch import nn
 from gaitembed import GaitError, load, register_backbone, register_loss
 from gaitembed.data.store import write_store
 from gaitembed.evaluation import protocol_for
-from gaitembed.evaluation.calibration import fit_calibration
+from gaitembed.evaluation.calibration import after_whitening, fit_calibration
 from gaitembed.evaluation.methods import method_of
 from gaitembed.models import Fusion, build, file
 from gaitembed.models.classical import ClassicalEmbedder
@@ -98,14 +98,14 @@ def test_validation_people_come_from_the_training_half_and_never_train(train_tin
     )
 
 
-def test_validation_people_calibrate_the_model_and_fine_tuning_keeps_that(train_tiny, store):
+def test_validation_people_calibrate_the_model_and_fine_tuning_builds_on_that(train_tiny, store):
     assert load(train_tiny(out="few").model).config.calibration is None
     run = train_tiny("data.protocol=all", "validation.share=0.5")
     model, aside = load(run.model), validation_people(store.table.subjects, ValidationSettings(share=0.5))
     walks, vectors = model.describe(store.table.select(lambda walk: walk.subject in aside))
     assert model.config.calibration == pytest.approx(fit_calibration(vectors, walks), abs=0.002)
     tuned = train("finetune", store, overrides=[f"model.start_from={run.model}", "train.steps=1"])
-    assert load(tuned.model).config.calibration == model.config.calibration
+    assert load(tuned.model).config.calibration == after_whitening(model.config.calibration)
 
 
 def test_the_best_validated_step_is_kept(train_tiny, monkeypatch):
@@ -207,7 +207,8 @@ def test_a_model_that_gives_parts_trains_and_is_fine_tuned(train_tiny, store, ne
             return super().forward(frames.amax(1).reshape(len(frames), 4, -1))
 
     start = train_tiny(SEQUENCES[0], f"model.networks.{network}", "model.window=8", "train.steps=1").model
-    tuned = load(train("finetune", store, overrides=[f"model.start_from={start}", "train.steps=1"]).model)
+    overrides = [f"model.start_from={start}", "train.steps=1", "model.window=10"]
+    tuned = load(train("finetune", store, overrides=overrides).model)
     assert not tuned.euclidean and not any(map(torch.equal, load(start).parameters(), tuned.parameters()))
 
 
