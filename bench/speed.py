@@ -3,7 +3,7 @@
 python bench/speed.py [CASIA_A]          # without the data set, on simulated walks in its layout
 python bench/speed.py --only embedding   # measures that part, and keeps the other parts' results
 
-The first run embeds 104,000 walks, and leaves 10 GB under runs/ for the next.
+The first run enrols a million walks, and leaves 2.5 GB under runs/ for the next.
 """
 
 import argparse

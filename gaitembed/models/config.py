@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import torch
@@ -67,18 +67,20 @@ class ModelConfig:
             raise GaitError(f"windowed_energy needs the gei template, not {self.template}. Remove one.")
 
     def to_dict(self) -> dict[str, Any]:
-        """As plain JSON values."""
-        return _SCHEMA.dump_python(self, mode="json")
+        """For `json.dumps`, which unlike pydantic's JSON takes names that are not valid Unicode."""
+        return asdict(self)
 
     @staticmethod
     def from_dict(fields: dict[str, Any]) -> "ModelConfig":
         """Raises `ValueError` for a value of the wrong type. Keys that are no longer used are passed over."""
-        return _SCHEMA.validate_json(json.dumps(fields), strict=True)
+        return _SCHEMA.validate_python(fields)
 
     def essentials(self) -> dict[str, Any]:
         """What shapes the features. Files of vectors keep the identity that follows, so leave it as it is."""
-        keys = {"branches", "preprocessing", "window", "windowed_energy", "mirror", "template"}
-        return _SCHEMA.dump_python(self, mode="json", include=keys)
+        # Read back, so that 25 and 25.0 are one frame rate.
+        fields = self.from_dict(replace(self, trained_on=(), recipe={}).to_dict()).to_dict()
+        keys = "branches", "preprocessing", "window", "windowed_energy", "mirror", "template"
+        return {key: fields[key] for key in keys}
 
 
 _SCHEMA = TypeAdapter(ModelConfig)

@@ -45,7 +45,7 @@ def set_branch(**fields):
         (set_branch(options={"width": 8, "attention": False}), "damaged"),
         (set_branch(options={"widht": 8}), "cannot be built"),
         (lambda description: description["config"]["preprocessing"].update(height=128), "damaged"),
-        (lambda description: description["config"].update(mirror="no"), "damaged"),
+        (lambda description: description["config"].update(mirror="perhaps"), "damaged"),
         (lambda description: description["config"].update(calibration={"ratio": float("nan")}), "damaged"),
         (lambda description: description.update(version=999), "newer"),
     ],
@@ -136,7 +136,7 @@ def test_a_file_of_format_1_opens_as_the_same_model(file):
     ("change", "same"),
     [
         ({"calibration": {"ratio": 0.7}}, True),
-        ({"trained_on": (People("folders", ("ann",), ("0123456789abcdef",)),)}, True),
+        ({"trained_on": (People("folders", ("Jos\udce9",), ("0123456789abcdef",)),)}, True),
         ({"recipe": {"train": {"seed": 1}}}, True),
         ({"preprocessing": Preprocessing(frame_rate=25)}, True),
         ({"preprocessing": Preprocessing("standard")}, False),
