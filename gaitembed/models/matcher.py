@@ -229,10 +229,6 @@ class Matcher(nn.Module, ABC):
         if group:
             yield group
 
-    # TEMPORARY, until the callers have moved
-    def embed_clips(self, clips: Iterable[Clip | Embedding]) -> Described:
-        return self.as_embedder().describe_clips(clips)
-
 
 class Embedder(Matcher):
     """A `Matcher` whose features are one unit vector for each walk, which is what a gallery indexes.
