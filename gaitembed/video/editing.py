@@ -1,4 +1,4 @@
-"""What an editor leaves in a recording: cuts between shots, and bars around the picture."""
+"""What an editor leaves in a recording: repeated frames, cuts between shots, and bars around the picture."""
 
 import math
 from collections import deque
@@ -10,11 +10,30 @@ _RIM = 2  # pixels; recorders leave lines there, which do not shake with the sce
 _CAPTIONS = 0.05  # the share of the bars that text may take
 _USUAL_SHAPES = (1, 5 / 4, 4 / 3, 3 / 2, 16 / 9)
 _LOOK_EVERY = 0.2  # seconds between looks for bars
+_LONGEST_REPEAT = 0.22  # seconds
 _LONGEST_GAP = 0.5  # seconds without a frame; nobody can be followed across more
 
 _Depths = tuple[int, int]
 _Bars = tuple[_Depths, _Depths]  # above and below, left and right
 _NO_BARS: _Bars = (0, 0), (0, 0)
+
+
+class Repeats:
+    """A video exported at a higher rate than it was filmed at shows each frame several times.
+
+    The walker would seem to stop and leap. A still scene is told from this by having no leaps.
+    """
+
+    def __init__(self) -> None:
+        self._kept, self._time, self._leap = np.zeros(0), 0.0, 0.0
+
+    def is_one(self, image: np.ndarray, time: float) -> bool:
+        small = cv2.pyrDown(cv2.resize(image, None, fx=0.5, fy=0.5))
+        change = cv2.norm(small, self._kept, cv2.NORM_INF) if small.shape == self._kept.shape else 0
+        if change < min(12, self._leap / 4) and time - self._time < _LONGEST_REPEAT:
+            return True
+        self._kept, self._time, self._leap = small, time, change
+        return False
 
 
 class Shots:
@@ -25,7 +44,7 @@ class Shots:
         self._shape: tuple[int, ...] = ()
         self._bars = self._suspected = _NO_BARS
         self._thumbnail = np.zeros((18, 32, 3), np.float32)
-        self._black = False
+        self._black, self._level = False, 0.0
         self._changes = deque([0.0], maxlen=5)
 
     def take(self, image: np.ndarray, time: float) -> tuple[np.ndarray, bool]:
@@ -50,10 +69,12 @@ class Shots:
         step = len(image) // 100 + 1
         small = cv2.resize(image[::step, ::step], (32, 18), interpolation=cv2.INTER_AREA).astype(np.float32)
         level = float(np.median(small))
-        was_black, self._black = self._black, level < (12 if self._black else 6)
+        was_black, self._black = self._black, level < (8 if self._black else 2)
         before, self._thumbnail = self._thumbnail, small / max(level, 12)
         changed = float(np.mean(np.abs(self._thumbnail - before).max(2) > 0.15))
-        sudden = changed > 0.35 + max(self._changes)
+        # At the dark end of a fade, rounding alone changes much.
+        sudden = changed > 0.35 + max(self._changes) and max(level, self._level) > 24
+        self._level = level
         self._changes.append(changed)
         return sudden or was_black != self._black
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from gaitembed.listing import VIDEOS, frame_number, is_a
 from gaitembed.video.decoding import USUAL_RATE, check_length, decode
-from gaitembed.video.editing import Shots
+from gaitembed.video.editing import Repeats, Shots
 from gaitembed.video.pictures import Converter, resized, working_size
 from gaitembed.walks import faults, images
 from gaitembed.walks.faults import Faults, Unusable
@@ -43,15 +43,16 @@ class Frame:
 
 
 def frames_of(footage: Footage, found: Faults, frame_rate: float | None = None) -> Iterator[Frame]:
-    """The frames, at about 30 a second at most, decoded as they are asked for.
+    """The frames, without repeats and at about 30 a second at most, decoded as they are asked for.
 
     `frame_rate` is that of photographs and arrays, 25 by default. Frames that cannot be decoded are counted
     in `found`. Footage that cannot be read, ends early or is past a limit raises `Unusable`.
     """
-    shots = Shots()
+    repeats, shots = Repeats(), Shots()
     for frame in _whole_frames(footage, found, frame_rate or USUAL_RATE):
-        image, cut = shots.take(frame.image, frame.time)
-        yield replace(frame, image=image, cut=cut)
+        if not repeats.is_one(frame.image, frame.time):
+            image, cut = shots.take(frame.image, frame.time)
+            yield replace(frame, image=image, cut=cut)
 
 
 def _whole_frames(footage: Footage, found: Faults, rate: float) -> Iterator[Frame]:

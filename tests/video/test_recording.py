@@ -142,6 +142,12 @@ def test_a_high_frame_rate_is_thinned(tmp_path, frames, rate, stride):
         assert [frame.time for frame in got] == pytest.approx(expected / rate)
 
 
+def test_repeated_frames_are_dropped_but_a_still_scene_is_not(tmp_path, frames):
+    tripled = [frame for frame in frames[:30:3] for _ in range(3)]
+    got = read(encode(tmp_path / "a.mp4", [scene()] * 9 + tripled))
+    assert [frame.number for frame in got] == [*range(1, 10), *range(10, 40, 3)]
+
+
 STEADY = np.arange(12) * 40
 
 
