@@ -1,15 +1,21 @@
 """Notes and progress bars. They go to stderr, so that stdout holds results alone."""
 
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, TypeVar
-
-from gaitembed.wording import escaped
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
 T = TypeVar("T")
+# All control codes but the line feed, the marks that reverse text, and bytes of a name that are not UTF-8.
+_CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def escaped(message: str) -> str:
+    """A message of several lines, with any terminal controls that its names and paths hold spelled out."""
+    return _CONTROLS.sub(lambda control: ascii(control[0])[1:-1], message)
 
 
 def note(message: str) -> None:

@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
+from gaitembed.console import escaped
 from gaitembed.errors import GaitError
-from gaitembed.wording import escaped
 
 COMMANDS = (
     "index",

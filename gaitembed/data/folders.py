@@ -20,6 +20,7 @@ from gaitembed.listing import (
     contents,
     frames_among,
     is_a,
+    natural,
     refuse_loop,
     spread,
 )
@@ -109,7 +110,7 @@ def read_people(root: Path) -> Table:
         unread += files
         absent += [] if own else [person]
     if _all_named({walk.subject for walk in walks}, _WALK_NAME, _CAMERA_NAME, _PART_NAME):
-        walks = _of_one_person(root, walks)
+        walks = _relabelled(root, walks)
     _name_unread(unread, walks)
     if absent:
         note(f"Found no walk in {listed(absent)}.")
@@ -135,15 +136,29 @@ def _in(folder: str, subject: str, unread: list[str]) -> list[Walk]:
     return walks
 
 
-def _of_one_person(root: Path, walks: list[Walk]) -> list[Walk]:
-    """The folders under `root` are named as walks or cameras, so they are not people."""
-    if not _all_named([walk.path for walk in walks], _WALK_NAME, _CAMERA_NAME):
-        example = Path(walks[0].path).relative_to(root)
+def _relabelled(root: Path, walks: list[Walk]) -> list[Walk]:
+    """The folders in `root` are named like walks or cameras, so they are not people."""
+    folders = contents(root)[0]
+    if _all_named([walk.path for walk in walks], _WALK_NAME, _CAMERA_NAME):
+        return [walk for folder in folders for walk in _in(folder, root.name, [])]
+    found = (
+        f"the folders in {root} are named like walks or cameras, not people, "
+        f"as in {Path(walks[0].path).relative_to(root)}"
+    )
+    # People's names come back in each walk's folder. Short ones may as well be the numbers of walks.
+    names = Counter(walk.sequence for walk in walks if Path(walk.path).parent.parent == root)
+    are_people = names.total() == len(walks) > len(names) and min(map(len, names)) > 2
+    if not are_people or not _all_named(folders, _WALK_NAME, _CAMERA_NAME):
         raise GaitError(
-            f"the folders in {root} are named like walks or cameras, not people, as in {example}. "
-            "Arrange them as <person>/<walk>/<frames>, or list them in a manifest with a subject column."
+            f"{found}. Arrange them as <person>/<walk>/<frames>, or list them in a manifest with a subject column."
         )
-    return [walk for folder in contents(root)[0] for walk in _in(folder, root.name, [])]
+    note(f"Reading <walk>/<person>, since {found}. The people are {listed(list(names))}.")
+    swapped = []
+    for walk in walks:
+        above = _walk(str(Path(walk.path).parent))
+        view = above.sequence if _CAMERA_NAME.fullmatch(above.sequence) else above.view
+        swapped.append(Walk(walk.path, walk.sequence, view, above.sequence))
+    return sorted(swapped, key=lambda walk: natural(walk.subject))
 
 
 def _walk(path: str, subject: str = "") -> Walk:

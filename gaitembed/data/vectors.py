@@ -117,11 +117,10 @@ def _embeddings(vectors: np.ndarray, arrays: Mapping[str, Any]) -> list[Embeddin
 
     walks = [
         Walk(
-            *texts[:4],
             span=None if span == [-1, -1] else (span[0], span[1]),
             extra={key: str(value) for key, value in json.loads(extra).items()} if extra else {},
             track=Track(track, people, *seconds) if track else None,
-            **dict(zip(_TEXTS[4:], texts[4:], strict=True)),
+            **dict(zip(_TEXTS, texts, strict=True)),
         )
         for span, extra, track, people, seconds, *texts in zip(
             column("span", (-1, -1)),

@@ -3,7 +3,6 @@
 import io
 import os
 import struct
-import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
@@ -139,10 +138,10 @@ def _read_array(path: str, all_members: bool = False) -> np.ndarray:
     """An .npz holds one array for each frame, or the masks beside smaller things such as boxes and scores."""
     with _decoding(path):
         content = io.BytesIO(read_bytes(path))
-        if not zipfile.is_zipfile(content):
-            content.seek(0)
-            return np.lib.format.read_array(content, allow_pickle=False)
-        with np.lib.npyio.NpzFile(content, allow_pickle=False) as archive:
+        loaded = np.load(content, allow_pickle=False)
+        if isinstance(loaded, np.ndarray):
+            return loaded
+        with loaded as archive:
             _checked_stack(sum(member.file_size for member in archive.zip.infolist()))
             arrays = {name: archive[name] for name in sorted(archive, key=natural)}
         if all_members and len(arrays) >= faults.LEAST_FRAMES:

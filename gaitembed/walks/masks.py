@@ -193,7 +193,7 @@ def _has_flat_parts(image: np.ndarray, background: float = 0) -> bool:
         return True
     rest = figure & (middle != levels[counts.argmax()])
     flat = rest & (middle == image[1:, :-1]) & (middle == image[:-1, 1:])
-    return np.count_nonzero(flat) > 0.55 * np.count_nonzero(rest)
+    return bool(np.count_nonzero(flat) > 0.55 * np.count_nonzero(rest))
 
 
 def _border(image: np.ndarray) -> np.ndarray:

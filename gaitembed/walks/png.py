@@ -58,7 +58,7 @@ def _unfilter(rows: np.ndarray, image: np.ndarray) -> bool:
         elif kind <= _PAETH:
             left = corner = 0
             for x in range(width):
-                up = np.int64(above[x])
+                up = above[x] + 0  # signed, and wider than a byte
                 if kind == _AVERAGE:
                     left = (left + up) >> 1
                 elif up != corner:  # otherwise Paeth predicts the left pixel

@@ -40,15 +40,22 @@ def test_the_folder_of_one_person_with_cameras(tmp_path):
     assert labels(table) == [("ann", "cam1", "seq0"), ("ann", "cam2", "seq0")]
 
 
-@pytest.mark.parametrize(
-    "tops",
-    [("view090-01", "view090-02"), ("walk1",), ("cam1", "cam2"), ("gallery", "probe"), ("2024-05-01",)],
-)
 @pytest.mark.parametrize("walk", ["{}/1.png", "{}.mp4"])
-def test_walks_above_people_are_not_taken_for_people(tmp_path, tops, walk):
-    touch(tmp_path, *(f"{top}/{walk.format(name)}" for top in tops for name in ("001", "ann")))
-    with pytest.raises(GaitError, match=f"not people, as in {tops[0]}.001.*<person>/<walk>"):
-        gaitembed.open(tmp_path)
+def test_walks_above_people_are_read_that_way_with_a_note(tmp_path, capsys, walk):
+    touch(
+        tmp_path, *(f"{top}/{walk.format(name)}" for top in ("view090-01", "cam2") for name in ("001", "ann"))
+    )
+    expected = [(name, *rest) for name in ("001", "ann") for rest in (("cam2", "cam2"), ("090", "01"))]
+    assert labels(gaitembed.open(tmp_path)) == expected
+    assert "Reading <walk>/<person>" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "walks", [("walk1/ann", "walk1/bob"), ("gallery/ann", "probe/ann"), ("2024-05-01/1", "2024-05-02/1")]
+)
+def test_where_that_is_in_doubt_they_are_still_not_taken_for_people(tmp_path, walks):
+    with pytest.raises(GaitError, match=f"not people, as in {walks[0]}.*<person>/<walk>"):
+        gaitembed.open(touch(tmp_path, *(f"{walk}/1.png" for walk in walks)))
 
 
 def test_nobody_is_left_out_in_silence(tmp_path, capsys):
