@@ -38,8 +38,8 @@ class Impostors:
         cohorts = distances[:, 1:].mean(1)
         scores = score_of(distances[:, 0], cohorts)
         scores = scores[scores <= _FAR_OUT / _MEDIAN * np.median(scores)]  # not one person under two names
-        # The mean is surer than a quantile while there are few people. The last factor allows for its error.
-        margin = max(_MARGIN * scores.mean(), np.quantile(scores, 0.95)) * _CAUTION * (1 + 2 / people)
+        # The mean is surer than a quantile while there are few people. 2 / people allows for its error.
+        margin = max(_MARGIN * scores.mean(), np.quantile(scores, 0.95)) * max(_CAUTION, 1 + 2 / people)
         return cls(people, max(float(margin), 1e-3), *np.quantile(cohorts, [0.5, 0.9]).tolist())
 
 

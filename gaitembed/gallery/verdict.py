@@ -14,6 +14,7 @@ from gaitembed.wording import printable
 # For a model without a calibration. Being ratios, margins vary little between models.
 _USUAL_MARGINS = (0.7, 0.65, 0.6, 0.5, 0.42)
 _PEOPLE_TO_TIGHTEN, _PEOPLE_TO_LOOSEN = 30, 100
+_MIXED_CAUTION = 1.1  # it costs little, since members who come by that camera stand far out
 _HEAD_ON_MOTION = 0.26  # real walks give up to 0.21 from the front, and from 0.3 at 45 degrees or more
 
 
@@ -47,12 +48,11 @@ class Rule:
         `alike` says who in the cohort was filmed as the closest person was. The others are far from any
         stranger who comes by that person's camera, so they count as absent.
         """
-        typical, people = self.calibration.typical, self.people
-        cohort = cohort_distance(distances, typical)
+        typical = self.calibration.typical
+        cohort, margin = cohort_distance(distances, typical), self.calibration.margin(self.people, across)
         if not all(alike):
             cohort = min(cohort, cohort_distance(distances[[True, *alike]], typical))
-            people, across = 1 + sum(alike), False
-        margin = self.calibration.margin(people, across)
+            margin = _MIXED_CAUTION * self.calibration.margin(1 + sum(alike))
         return float(cohort), max(margin, self.impostors.margin if self.impostors else 0)
 
     def usual_threshold(self) -> float:
