@@ -13,7 +13,7 @@ import safetensors.numpy
 from safetensors import SafetensorError
 
 from gaitembed.database.names import folded, tidy
-from gaitembed.database.schema import LABELS, checksum_of
+from gaitembed.database.schema import LABELS, LIGHTLY_TUNED, checksum_of
 from gaitembed.errors import GaitError
 from gaitembed.walks.labels import canonical
 from gaitembed.walks.table import Track, Walk
@@ -144,7 +144,8 @@ class Contents:
         return bool(self._one("SELECT coalesce((SELECT partial FROM walks LIMIT 1), 0)"))
 
     def trained_people(self) -> list[int]:
-        return self._column("SELECT id FROM people WHERE trained_on")
+        excused = LIGHTLY_TUNED if self.version == 1 else 0
+        return self._column(f"SELECT id FROM people WHERE trained_on AND NOT {excused}")
 
     def rows(self, where: Where | None = None, after: int = 0) -> Rows:
         conditions, values = ["walks.id > ?"], list[int | str]([after])

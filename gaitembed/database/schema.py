@@ -9,6 +9,8 @@ FORMAT_VERSION = 2
 APPLICATION_ID = int.from_bytes(b"GAIT")
 LABELS = "subject, path, view, sequence, first_frame, last_frame, extra"
 """What a walk's checksum covers."""
+LIGHTLY_TUNED = "(SELECT pushed_apart NOT NULL FROM model)"
+"""In format 1. Such a model's own people served as impostors, and go on doing so."""
 
 # Vectors and images have tables of their own, so that reading labels never pages them in.
 _TABLES = (
@@ -61,6 +63,7 @@ _FROM_FORMAT_1 = (
     "CREATE TABLE segmenter (name TEXT NOT NULL)",
     "INSERT INTO segmenter VALUES ('background')",
     "DELETE FROM cache",
+    f"UPDATE people SET trained_on = 0 WHERE {LIGHTLY_TUNED}",
     "UPDATE vectors SET checksum = crc32(content)",
     # Spellings of one name become one person.
     "CREATE TEMP TABLE spellings (name TEXT PRIMARY KEY, kept INTEGER)",

@@ -1,8 +1,7 @@
 """Enrolled people, and the search among them. Importing this loads neither torch nor faiss."""
 
-from gaitembed.data.sources import open_source as open_table
 from gaitembed.database import is_gallery
 from gaitembed.gallery.api import Gallery
 from gaitembed.gallery.results import Added, Match, Query, Result
 
-__all__ = ["Added", "Gallery", "Match", "Query", "Result", "is_gallery", "open_table"]
+__all__ = ["Added", "Gallery", "Match", "Query", "Result", "is_gallery"]

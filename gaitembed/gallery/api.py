@@ -16,6 +16,7 @@ from gaitembed.database.contents import Contents, Where
 from gaitembed.errors import GaitError
 from gaitembed.gallery.cache import index_kind
 from gaitembed.gallery.erasure import erase
+from gaitembed.gallery.originals import has_file, require_everyones_files, require_same_walks
 from gaitembed.gallery.results import FALSE_MATCH_RATE, LOWEST_RATE, Added, Query, Result
 from gaitembed.video import SEGMENTERS
 from gaitembed.walks.table import Clip, Embedding, Table, Walk
@@ -143,14 +144,14 @@ class Gallery:
         Raises:
             GaitError: A walk has no name or two, a pick is needed, or a walk is unlike its person.
         """
-        from gaitembed.gallery.enrolment import Enrolment, require_everyones_files
+        from gaitembed.gallery.enrolment import Enrolment
         from gaitembed.gallery.held_model import HeldModel
 
         for source in sources if isinstance(sources, list | tuple) else [sources]:
-            if isinstance(
-                root := source.root if isinstance(source, Table) else source, str | os.PathLike
-            ) and is_gallery(root):
-                require_everyones_files(open_source(source))
+            root = source.root if isinstance(source, Table) else source
+            if isinstance(root, str | os.PathLike) and is_gallery(root):
+                with Gallery(root, device="cpu") as earlier:
+                    earlier._check_originals(open_source(source))
         table, held = open_source(sources, subject, track), self._held()
         if not self._database.exists():  # a model that learns nothing takes the walks as they are prepared
             adapted = held.original.adapted(suited_preprocessing(table, held.model.preprocessing))
@@ -243,6 +244,13 @@ class Gallery:
         _check_rate(false_match_rate)
         with self._database.reading() as contents:
             return self._searcher(contents, dict(where or {}), queries).search(queries, k, false_match_rate)
+
+    def _check_originals(self, table: Table) -> None:
+        """`table` is this gallery as a source. The reader checks the files that have a fingerprint."""
+        require_everyones_files(table)
+        if unsure := [walk for walk in table.walks if has_file(walk) and not walk.source_fingerprint]:
+            with self._database.reading() as contents:
+                require_same_walks(table.with_rows(unsure), contents, self.model.preprocessing)
 
     def _held(self) -> "HeldModel":
         if not self._database.exists():

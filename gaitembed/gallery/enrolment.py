@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby, islice
-from pathlib import Path
 
 from gaitembed.console import note
 from gaitembed.data.picking import track_lines
@@ -15,6 +14,7 @@ from gaitembed.errors import GaitError
 from gaitembed.gallery import cache, doubts
 from gaitembed.gallery.erasure import finish_earlier_erasure
 from gaitembed.gallery.held_model import HeldModel, other_model
+from gaitembed.gallery.originals import has_file
 from gaitembed.gallery.results import Added
 from gaitembed.gallery.searcher import IMPOSTORS, Searcher
 from gaitembed.walks.table import Clip, Embedding, Table, Walk
@@ -108,7 +108,7 @@ class Enrolment:
             if earlier:
                 walk = replace(each.walk, subject=tidy(each.walk.subject))
                 check_one_name(walk, earlier)
-                if _has_file(walk) and (not _has_file(earlier) or _was_saved_again(walk, earlier)):
+                if has_file(walk) and (not has_file(earlier) or _was_saved_again(walk, earlier)):
                     labels = {"view": earlier.view, "sequence": earlier.sequence, "extra": earlier.extra}
                     self._moved[each.fingerprint] = replace(walk, **labels)
         return [each for each, earlier in zip(group, held, strict=True) if not earlier]
@@ -176,17 +176,6 @@ def _check_one_name_each(batch: list[NewWalk]) -> None:
         check_one_name(new.walk, seen.setdefault(new.fingerprint, new.walk))
 
 
-def require_everyones_files(table: Table) -> None:
-    """Of a gallery's table. The gallery made from it will take its place, so nobody may drop out."""
-    readable = {walk.subject for walk in table.walks if _has_file(walk)}
-    if lost := [subject for subject in table.subjects if subject not in readable]:
-        raise GaitError(
-            f"the original files of {counted(len(lost), 'person', 'people')} in {table.root} are gone, "
-            f"such as {', '.join(lost[:5])}. If they have moved, index them into {table.root} from their new "
-            "place. Otherwise remove those people from a copy of it, and use that."
-        )
-
-
 def _pick_needed(walks: Sequence[Walk], others_added: int = 0) -> GaitError:
     lines = [
         "a recording that may show more than one person is not enrolled until you pick the walker. Give it "
@@ -199,10 +188,6 @@ def _pick_needed(walks: Sequence[Walk], others_added: int = 0) -> GaitError:
     if others_added:
         lines.append(f"The {others_added:,} new walks from elsewhere were added.")
     return GaitError("\n".join(lines))
-
-
-def _has_file(walk: Walk) -> bool:
-    return bool(walk.path) and Path(walk.path).exists()
 
 
 def _was_saved_again(walk: Walk, earlier: Walk) -> bool:

@@ -15,7 +15,7 @@ LARGEST_EXACT = 20_000
 
 _REDUCED_DIMENSIONS = 128
 _CODE_BITS = 4  # what fast-scan needs: a table of 16 distances fits one SIMD register
-_MOST_WITH_LONG_CODES = 6_000_000  # those of twice as many walks just fit SQLite's largest value, 1 GB
+_MOST_WITH_LONG_CODES = 5_000_000  # those of twice as many walks just fit SQLite's largest value, 1 GB
 _TRAINING_WALKS_PER_LIST = 40
 _CODES_SCANNED, _LISTS_SCANNED = 60_000, 120  # at least, for one query
 _ERRORS_IN_DOUBT = 3

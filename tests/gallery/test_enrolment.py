@@ -199,11 +199,15 @@ def test_a_second_person_under_a_taken_name_is_refused_from_the_same_view(calibr
     assert calibrated.counts() == (5, 1)
 
 
-def test_a_source_that_was_replaced_is_not_enrolled_under_the_old_name(tmp_path, people):
+@pytest.mark.parametrize("fingerprint", ["source", "NULL"], ids=["now", "as format 1 left it"])
+def test_a_source_that_was_replaced_is_not_enrolled_under_the_old_name(tmp_path, people, fingerprint):
     shutil.copytree(people / "001", tmp_path / "people/alice")
     Gallery(tmp_path / "old", "gei").add(tmp_path / "people")
+    with closing(sqlite3.connect(tmp_path / "old", isolation_level=None)) as connection:
+        connection.execute(f"UPDATE walks SET source = {fingerprint}")
+    assert Gallery(tmp_path / "in time", "geni").add(tmp_path / "old").new == 2
     shutil.copytree(people / "002", tmp_path / "people/alice", dirs_exist_ok=True)
-    with pytest.raises(GaitError, match="alice"):
+    with pytest.raises(GaitError, match="alice was enrolled from"):
         Gallery(tmp_path / "new", "geni").add(tmp_path / "old")
     assert not (tmp_path / "new").exists()
 

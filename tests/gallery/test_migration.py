@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from gaitembed import GaitError, Gallery
+from gaitembed.database.connection import Database
 
 
 @pytest.fixture
@@ -65,3 +66,13 @@ def test_names_that_differ_in_case_are_removed_together_or_not_at_all(old):
     with pytest.raises(GaitError, match=r"nobody was removed.*'Fyc'"):
         old.remove("fyc")
     assert old.remove("fyc", "Fyc") == 2
+
+
+@pytest.mark.parametrize(("pushed_apart", "trained"), [(None, 2), (1.2, 0)])
+def test_the_people_of_a_lightly_tuned_model_still_serve_as_impostors(old, pushed_apart, trained):
+    run(old, "UPDATE people SET trained_on = 1")
+    run(old, "UPDATE model SET pushed_apart = ?", pushed_apart)
+    with closing(Database(old.path)) as database:
+        for transaction in database.reading, database.writing:
+            with transaction() as contents:
+                assert len(contents.trained_people()) == trained
