@@ -15,7 +15,7 @@ from gaitembed.wording import printable
 _USUAL_MARGINS = (0.7, 0.65, 0.6, 0.5, 0.42)
 _PEOPLE_TO_TIGHTEN, _PEOPLE_TO_LOOSEN = 30, 100
 _MIXED_CAUTION = 1.1  # it costs little, since members who come by that camera stand far out
-_HEAD_ON_MOTION = 0.26  # real walks give up to 0.21 from the front, and from 0.3 at 45 degrees or more
+_HEAD_ON_MOTION = 0.27  # real walks give up to 0.25 from the front, and from 0.3 at 45 degrees or more
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ from pathlib import Path
 import pytest
 
 import gaitembed
-from gaitembed.gallery import open_table
 from gaitembed.models import save
 from gaitembed.simulation.datasets import synthesize
 from gaitembed.training.runs import Run
@@ -31,7 +30,7 @@ def test_a_bare_search_keeps_the_probe_sets_apart(run, read):
     finished.mark_latest()
     run("index")
 
-    scored = gaitembed.evaluate(model, open_table("data")).to_dict()["probe_sets"]
+    scored = gaitembed.evaluate(model, gaitembed.open("data")).to_dict()["probe_sets"]
     _, *tables = run("search", "--report", "s.html").stdout.split("\n\n")
     for table, name in zip(tables, ("NM", "BG", "CL"), strict=True):
         title, _, _, *rows = table.splitlines()
