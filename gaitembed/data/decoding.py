@@ -1,7 +1,7 @@
 """From the rows of a table to clips. This is the one step that expands recordings into walks."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Sized
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, groupby
@@ -121,6 +121,9 @@ def _read(row: Row, reading: Reading, result: Decoded) -> list[Clip]:
     if filmed:
         frames = frames_of(material, result.faults, Recording.of(row).frame_rate)
         extracted, segmenter = _extracted(frames, reading)
+        if extracted.refusal and isinstance(material, Sized) and len(material) > 1:
+            details = filter(None, [faults.PHOTOGRAPH, extracted.refusal.detail])
+            extracted.refusal = Unusable(extracted.refusal.reason, "; ".join(details))
         result.extracted = extracted if reading.outlines else None
         clips = silhouettes.clips_found(extracted, result.faults)
     else:

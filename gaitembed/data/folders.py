@@ -149,9 +149,7 @@ def _relabelled(root: Path, walks: list[Walk]) -> list[Walk]:
     names = Counter(walk.sequence for walk in walks if Path(walk.path).parent.parent == root)
     are_people = names.total() == len(walks) > len(names) and min(map(len, names)) > 2
     if not are_people or not _all_named(folders, _WALK_NAME, _CAMERA_NAME):
-        raise GaitError(
-            f"{found}. Arrange them as <person>/<walk>/<frames>, or list them in a manifest with a subject column."
-        )
+        raise GaitError(f"{found}. Arrange them as <person>/<walk>/<frames>, or list them in a manifest.")
     note(f"Reading <walk>/<person>, since {found}. The people are {listed(list(names))}.")
     swapped = []
     for walk in walks:

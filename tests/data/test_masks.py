@@ -162,7 +162,7 @@ def test_probabilities_are_cut_at_one_half():
 @pytest.mark.parametrize(
     ("image", "name", "cause"),
     [
-        (photograph(), "{}.jpg", "nobody walks.*photographs must show a few steps"),
+        (photograph(), "{}.jpg", "nobody walks.*photographs, not silhouettes"),
         (photograph()[..., 0], "{}.png", "photographs"),
         (photograph() // 6, "{}.png", "photographs"),
         (photograph() & blocks()[0, ..., None], "{}.png", "photographs"),
