@@ -7,7 +7,7 @@ def counted(count: int, one: str, several: str = "") -> str:
 
 
 def walks_of_people(walks: int, people: int) -> str:
-    return f"{counted(walks, 'walk')} of {counted(people, 'person', 'people')}"
+    return counted(walks, "walk") + f" of {counted(people, 'person', 'people')}" * bool(people or not walks)
 
 
 def listed(names: list[str], most: int = 5) -> str:

@@ -1,7 +1,7 @@
 """From the rows of a table to clips. This is the one step that expands recordings into walks."""
 
 import hashlib
-from collections.abc import Iterator, Sequence, Sized
+from collections.abc import Callable, Iterator, Sequence, Sized
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, groupby
@@ -18,11 +18,15 @@ from gaitembed.parallel import parallel_map
 from gaitembed.video import DEFAULT_SEGMENTER
 from gaitembed.video.extraction import Extracted, extract
 from gaitembed.video.recording import Frame, frames_of
-from gaitembed.walks import faults, masks
+from gaitembed.walks import faults, images, masks
 from gaitembed.walks.faults import Faults, Unusable
 from gaitembed.walks.preprocessing import Preprocessing
 from gaitembed.walks.table import Clip, Recording, Row, Walk, fingerprint_of
 
+Watch = Callable[[Recording, Extracted], None]
+"""Sees each recording and all that was found in it."""
+
+_MANY_WALKS = 40
 _FILES_FINGERPRINTED = 4
 _BLANK = 8  # levels between the darkest and the brightest pixel of a frame that shows nothing
 
@@ -72,19 +76,23 @@ def decode_rows(rows: Sequence[Row], reading: Reading) -> Iterator[Decoded]:
             yield from (Decoded([row.content.clip(row, reading.frames)]) for row in run)
             continue
         # A gallery lists each walk of a recording, and a manifest each person. It is read once for them all.
-        groups = [list(group) for _, group in groupby(run, _shared_path)]
+        groups = [list(group) for _, group in groupby(run, _shared_recording)]
         in_memory = any(group[0].content is not None for group in groups)
-        decode = partial(_decode, reading=reading)
+        decode = partial(_decode, reading=reading, many=len(groups) >= _MANY_WALKS)
         for decoded in parallel_map(decode, groups, releases_lock=True, shares_memory=in_memory):
             yield from decoded
 
 
-def _shared_path(row: Row) -> object:
-    return row.path if row.path and (isinstance(row, Recording) or row.track) else object()
+def _shared_recording(row: Row) -> object:
+    if isinstance(row, Walk) and not row.track:
+        return object()
+    return row.path or (id(row.content), Recording.of(row).frame_rate)
 
 
-def _decode(rows: Sequence[Row], reading: Reading) -> list[Decoded]:
-    """Rows of one path. The first carries what befell the files."""
+def _decode(rows: Sequence[Row], reading: Reading, many: bool) -> list[Decoded]:
+    """Rows of one recording or walk. The first carries what befell the files."""
+    if many:
+        images.expect_many()
     whole = Decoded()
     try:
         clips = _read(rows[0], reading, whole)
@@ -148,8 +156,14 @@ def _extracted(frames: Iterator[Frame], reading: Reading) -> tuple[Extracted, st
     frames = chain((replace(frame, image=frame.image.copy()) for frame in blank), first, frames)
     if first and masks.is_black_and_white(first[0].image):
         return silhouettes.extract_from_video(frames, reading.preprocessing), ""
-    options = {"keep_frames": reading.frames, "outlines": reading.outlines}
-    return extract(frames, reading.preprocessing, reading.segmenter, **options), reading.segmenter
+    extracted = extract(
+        frames,
+        reading.preprocessing,
+        reading.segmenter,
+        keep_frames=reading.frames,
+        outlines=reading.outlines,
+    )
+    return extracted, reading.segmenter
 
 
 def _existing_files(row: Row) -> list[str]:

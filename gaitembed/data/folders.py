@@ -8,12 +8,15 @@ from pathlib import Path
 
 from gaitembed.console import note
 from gaitembed.data.archives import is_archive, unpacking_advice
+from gaitembed.data.decoding import files_of
 from gaitembed.data.pickles import silhouettes_among
 from gaitembed.datasets import named_walk
 from gaitembed.errors import GaitError
 from gaitembed.listing import (
+    ARRAYS,
     DOCUMENTS,
     FRAMES,
+    IMAGES,
     PICKLES,
     STACKS,
     VIDEOS,
@@ -40,7 +43,7 @@ _WALK_NAME = re.compile(
     r"|(nm|bg|cl)[-_]?\d+|(00|45|90)_\d|20\d\d-\d\d-\d\d.*|(mon|tues|wednes|thurs|fri|satur|sun)day",
     re.IGNORECASE,
 )
-_CAMERA_NAME = re.compile(r"(cam|camera|camid|channel|ch|angle)[-_ ]?\d.*|front|side|back", re.IGNORECASE)
+_CAMERA_NAME = re.compile(r"(cam|camera|camid|channel|angle)[-_ ]?\d.*|front|side|back", re.IGNORECASE)
 _PART_NAME = re.compile(
     r"train(ing)?|test(ing)?|val(id|idation)?|gallery|probes?|query|queries", re.IGNORECASE
 )
@@ -87,7 +90,7 @@ def read_one_level(folder: Path) -> Table:
     walks = []
     for path in paths:
         refuse_loop(path)
-        published = None if path in subfolders else named_walk(path, Path(path))
+        published = None if Path(path).is_dir() else named_walk(path, Path(path))
         walks.append(published[1] if published else _walk(path, subject))
     _name_unread(files, walks)
     return Table("folders", folder, tuple(rows_at(walks)))
@@ -104,7 +107,7 @@ def read_people(root: Path) -> Table:
             walk for each in folders for walk in ([_walk(each, name)] if plain else _in(each, name, unread))
         ]
         own += [_walk(file, name) for file in whole]
-        if len(frames := frames_among(files)) >= LEAST_FRAMES and frames[0] not in whole:
+        if _are_one_walk(files, whole):
             own.append(_walk(person, name))  # their only walk, with no folder of its own
         walks += own
         unread += files
@@ -119,9 +122,12 @@ def read_people(root: Path) -> Table:
 
 def _in(folder: str, subject: str, unread: list[str]) -> list[Walk]:
     """A person's subfolder is one walk, or a camera's walks."""
-    subfolders, files = contents(folder)
+    try:
+        subfolders, files = contents(folder)
+    except PermissionError:  # reading reports it
+        return [_walk(folder, subject)]
     whole = _whole_files(files)
-    if not whole and (not subfolders or len(frames_among(files)) >= LEAST_FRAMES):
+    if _are_one_walk(files, whole) or not (whole or subfolders):
         return [_walk(folder, subject)]
     unread += files
     middle, walks = Path(folder).name, []
@@ -140,6 +146,7 @@ def _relabelled(root: Path, walks: list[Walk]) -> list[Walk]:
     """The folders in `root` are named like walks or cameras, so they are not people."""
     folders = contents(root)[0]
     if _all_named([walk.path for walk in walks], _WALK_NAME, _CAMERA_NAME):
+        note(f"Reading {root} as one person's walks, since its folders are named like walks or cameras.")
         return [walk for folder in folders for walk in _in(folder, root.name, [])]
     found = (
         f"the folders in {root} are named like walks or cameras, not people, "
@@ -173,32 +180,33 @@ def _whole_files(files: list[str]) -> list[str]:
     whole = {*pickles, *(file for file in files if is_a(file, VIDEOS))}
     if frames and masks.are_energy_images(frames):
         whole.update(frames)
-    elif len(frames) >= LEAST_FRAMES and len(whole) == 1:  # the video that they were taken from, or of them
-        return []
     stackable = [file for file in files if is_a(file, STACKS)]
     if any(map(images.holds_many, spread(stackable, 3))):
         whole.update(stackable)
     return [file for file in files if file in whole]
 
 
+def _are_one_walk(files: list[str], whole: list[str]) -> bool:
+    frames = frames_among(files)
+    return len(frames) >= LEAST_FRAMES and frames[0] not in whole
+
+
 def _are_plain(paths: list[str]) -> bool:
     """Are these many folders, each of one walk's masks? Opening them all would take too long."""
 
     def is_plain(path: str) -> bool:
-        if not Path(path).is_dir():
-            return not _is_footage(path)
-        files = contents(path)[1]
-        return bool(frames_among(files)) and not _whole_files(files) and not _is_footage(path)
+        is_one = not Path(path).is_dir() or _in(path, "", []) == [_walk(path)]
+        return is_one and not _is_footage(path)
 
     return len(paths) > _MOST_INSPECTED and all(map(is_plain, spread(paths, 8)))
 
 
 def _is_footage(path: str) -> bool:
     try:
-        files = contents(path)[1] if Path(path).is_dir() else [path]
+        files = files_of(Walk(path))
     except PermissionError:  # reading reports it
         return False
-    return bool(files) and masks.is_footage(frames_among(files) or files[:1])
+    return bool(files) and masks.is_footage(files)
 
 
 def _all_named(paths: Iterable[str], *patterns: re.Pattern[str]) -> bool:
@@ -209,7 +217,12 @@ def _all_named(paths: Iterable[str], *patterns: re.Pattern[str]) -> bool:
 def _name_unread(files: list[str], walks: list[Walk]) -> None:
     """Nobody may be left out in silence. A loose picture or document is no walk."""
     read = {walk.path for walk in walks}
-    unread = [file for file in files if file not in read and not is_a(file, DOCUMENTS + FRAMES + PICKLES)]
+    unread = [
+        file
+        for file in files
+        if not is_a(file, DOCUMENTS + IMAGES + ARRAYS + PICKLES)
+        and read.isdisjoint([file, str(Path(file).parent)])
+    ]
     loose = [file for file in unread if is_a(file, VIDEOS)]
     if loose:
         note(f"Left out {counted(len(loose), 'video')} in no person's folder: {listed(loose)}.")
@@ -217,6 +230,6 @@ def _name_unread(files: list[str], walks: list[Walk]) -> None:
         note(f"Some walks may be missing: found {advice}")
     if unknown := [file for file in unread if file not in loose and not is_archive(file)]:
         note(
-            f"Left out {counted(len(unknown), 'file')} of an unknown kind: {listed(unknown)}. "
+            f"Left out {counted(len(unknown), 'file')} of a kind that is not read: {listed(unknown)}. "
             f"{HOW_TO_CONVERT}"
         )

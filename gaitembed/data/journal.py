@@ -96,11 +96,11 @@ class Journal:
                     return
                 yield entry
 
-    def is_whole(self, entries: list[Entry]) -> bool:
-        """Do the files end where their last entry does?"""
+    def ends_with(self, entry: Entry) -> bool:
+        """Do the files end where this entry does?"""
         pixels = self.shape[0] * self.shape[1]
         sizes = [path.stat().st_size for path in (self.frames, self.energy)]
-        return sizes == [count * pixels for count in entries[-1].ends[:2]]
+        return sizes == [count * pixels for count in entry.ends[:2]]
 
     def checked(self, entry: Entry) -> Entry | None:
         """With its checksums. None if its labels or pixels are not those that were written."""

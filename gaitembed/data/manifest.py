@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from itertools import zip_longest
 from pathlib import Path
+from unicodedata import normalize
 
 from gaitembed.data.folders import rows_at
 from gaitembed.errors import GaitError
@@ -43,7 +44,7 @@ def read_manifest(file: Path) -> Table:
 
 
 def _names(cells: list[str]) -> list[str]:
-    return [cell.lower() if cell.lower() in _COLUMNS else cell for cell in cells]
+    return [cell.lower() if cell.lower() in (*_COLUMNS, "track") else cell for cell in cells]
 
 
 def _walk(file: Path, line: int, names: list[str], cells: list[str]) -> Walk:
@@ -54,7 +55,10 @@ def _walk(file: Path, line: int, names: list[str], cells: list[str]) -> Walk:
     values = {name: cell for name, cell in zip_longest(names, cells, fillvalue="") if name}
     written, subject, view, sequence = (values.pop(name, "") for name in _COLUMNS)
     path = os.path.normpath(file.parent / Path(written.replace("\\", "/")).expanduser())
-    if not written or not Path(path).exists():
+    # macOS spells an accent as two characters, and other systems as one.
+    spellings = (path, normalize("NFC", path), normalize("NFD", path))
+    path = next((each for each in spellings if Path(each).exists()), "")
+    if not written or not path:
         raise GaitError(
             f"{file}, line {line}: there is no walk at {written!r}. "
             "Give a path that is absolute, or relative to the manifest's folder."

@@ -6,9 +6,9 @@ from itertools import groupby
 from typing import Any, cast
 
 from gaitembed.console import track
-from gaitembed.data.decoding import Reading, decode_rows
+from gaitembed.data.decoding import Reading, Watch, decode_rows
 from gaitembed.data.sources import Source, open_source
-from gaitembed.data.store import Watch, require_usable
+from gaitembed.data.store import require_usable
 from gaitembed.datasets import data_set_of
 from gaitembed.errors import GaitError
 from gaitembed.video import DEFAULT_SEGMENTER

@@ -3,13 +3,11 @@
 import hashlib
 import json
 import os
-import uuid
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -17,19 +15,17 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from gaitembed.console import note, track
-from gaitembed.data.decoding import Decoded, Reading, decode_rows, files_of
+from gaitembed.data.decoding import Decoded, Reading, Watch, decode_rows
 from gaitembed.data.journal import Entry, Journal, checksum, walk_from
+from gaitembed.data.stamps import digest, stamps_of
 from gaitembed.datasets import data_set_of
 from gaitembed.errors import GaitError
 from gaitembed.files import atomic_write
 from gaitembed.parallel import parallel_map
 from gaitembed.video import DEFAULT_SEGMENTER
-from gaitembed.video.extraction import Extracted
 from gaitembed.walks.faults import Tally
 from gaitembed.walks.preprocessing import Preprocessing
 from gaitembed.walks.table import Clip, Embedding, Recording, Row, Split, Table, Walk
-
-Watch = Callable[[Recording, Extracted], None]
 
 FORMAT_VERSION = 2
 HEADER = "gaitembed-store.json"
@@ -69,7 +65,7 @@ class _Header:
             file.write(json.dumps({"version": FORMAT_VERSION} | asdict(self)).encode())
 
     def checksum_with(self, table: bytes) -> str:
-        return _digest([asdict(replace(self, checksum="")), hashlib.sha256(table).hexdigest()])
+        return digest([asdict(replace(self, checksum="")), hashlib.sha256(table).hexdigest()])
 
     def journal(self, folder: Path, ahead: int = 0) -> Journal:
         return Journal(folder, self.generation + ahead, self.preprocessing.shape)
@@ -134,8 +130,8 @@ class Store:
     def require(self, preprocessing: Preprocessing) -> None:
         """Raises `GaitError` unless its frames are what `preprocessing` would give."""
         own = self.preprocessing
-        if own.frame_rate != preprocessing.frame_rate and self._header.source and not self.table.segmenter:
-            own = replace(own, frame_rate=preprocessing.frame_rate)  # masks are never resampled
+        if own != preprocessing and self._header.source and not any(walk.track for walk in self.table.walks):
+            own = replace(own, frame_rate=preprocessing.frame_rate)  # plain masks are never resampled
         if preprocessing != own:
             raise GaitError(
                 f"the store {self.path} was prepared with {self.preprocessing}, "
@@ -148,8 +144,7 @@ class Store:
         """Reads every pixel, and raises `GaitError` if any is not as it was written."""
         if self._verified:
             return
-        entries = list(self._files.entries())
-        checked = list(filter(None, _checked(self._files, entries)))
+        checked = _checked(self._files, list(self._files.entries()))
         if [length for entry in checked for length in entry.lengths] != self.lengths.tolist():
             raise _damaged(self._files.frames if self.frames is not None else self._files.energy)
         self._checksums, self._verified = [pair for entry in checked for pair in entry.checksums], True
@@ -263,28 +258,31 @@ def prepare(
     with _claim(out, wanted) as header:
         finished, draft = header.journal(out), header.journal(out, ahead=1)
         entries, begun = list(finished.entries()), list(draft.entries())
-        earlier = (walk_from(walk).segmenter for entry in begun + entries for walk in entry.walks)
-        segmenter = segmenter or next(filter(None, earlier), table.segmenter or DEFAULT_SEGMENTER)
-        filmed = {walk[0] for entry in begun + entries for walk in entry.walks if walk_from(walk).segmenter}
-        stamps = _stamps(table.rows, segmenter, filmed)
-        reusable = {entry.stamp: entry for entry in _checked(finished, entries) if entry}
-        if watch:
-            begun = []
-            for row, stamp in zip(table.rows, stamps, strict=True):
-                if isinstance(row, Recording) or row.path in filmed:
-                    reusable.pop(stamp, None)
+        segmenter = segmenter or _segmenter_of(begun + entries) or table.segmenter or DEFAULT_SEGMENTER
+        stamps = stamps_of(table.rows, segmenter)
+        again = {
+            stamp
+            for stamp, row in zip(stamps, table.rows, strict=True)
+            if watch and isinstance(row, Recording)
+        }
+
+        def still_good(entry: Entry) -> bool:
+            return entry.stamp not in again and _segmenter_of([entry]) in ("", segmenter)
+
+        reusable = {entry.stamp: entry for entry in _checked(finished, entries) if still_good(entry)}
         if (
-            [entry.stamp for entry in entries] == stamps
-            and stamps
-            and reusable.keys() == set(stamps)
-            and finished.is_whole(entries)
+            stamps
+            and list(reusable) == stamps
+            and len(entries) == len(stamps)
+            and finished.ends_with(entries[-1])
         ):
             draft.delete()
-            return _finish(out, wanted, finished, [reusable[stamp] for stamp in stamps])
-        pairs = zip(_checked(draft, begun), stamps, strict=False)
-        kept = [
-            entry for entry, _ in takewhile(lambda pair: pair[0] and pair[0].stamp == pair[1], pairs) if entry
-        ]
+            return _finish(out, wanted, finished, list(reusable.values()))
+        kept = []
+        for entry, written, stamp in zip(_checked(draft, begun), begun, stamps, strict=False):
+            if entry.ends != written.ends or entry.stamp != stamp or not still_good(entry):
+                break
+            kept.append(entry)
         todo = list(zip(stamps, table.rows, strict=True))[len(kept) :]
         reading = Reading(preprocessing, True, segmenter, check=not data_set_of(table), outlines=bool(watch))
         fresh = decode_rows([row for stamp, row in todo if stamp not in reusable], reading)
@@ -357,7 +355,7 @@ def _finish(out: Path, header: _Header, files: Journal, entries: list[Entry]) ->
     with atomic_write(files.table) as file:
         file.write(table := json.dumps(columns).encode())
     digests = [entry.digest for entry in entries if entry.walks]
-    fingerprint = _digest([str(header.preprocessing), header.split[:2], digests])
+    fingerprint = digest([str(header.preprocessing), header.split[:2], digests])
     header = replace(header, generation=files.generation, fingerprint=fingerprint)
     replace(header, checksum=header.checksum_with(table)).write(out)
     for generation in range(1, files.generation):
@@ -367,45 +365,14 @@ def _finish(out: Path, header: _Header, files: Journal, entries: list[Entry]) ->
     return store
 
 
-def _checked(files: Journal, entries: list[Entry]) -> Iterator[Entry | None]:
+def _checked(files: Journal, entries: list[Entry]) -> list[Entry]:
+    """Those that are as they were written."""
     checked = parallel_map(files.checked, entries, shares_memory=True)
-    return iter(list(track(checked, "Checking the store", len(entries))))
+    return list(filter(None, track(checked, "Checking the store", len(entries))))
 
 
-def _stamps(rows: Sequence[Row], segmenter: str, filmed: set[str]) -> list[str]:
-    """Each changes with its row, its files or its segmenter. `filmed` are paths known to be recordings."""
-    stamps = []
-    on_disk = [row for row in rows if row.content is None]
-    states = track(parallel_map(_file_states, on_disk, releases_lock=True), "Checking files", len(on_disk))
-    found = iter(list(states))
-    for row in rows:
-        labels = [row.path, row.subject, row.view, row.sequence, getattr(row, "span", None), dict(row.extra)]
-        if row.content is None:
-            parts = [labels, next(found)]
-        elif isinstance(row, Walk) and row.is_read:
-            parts = [labels, row.content.fingerprint, row.row]
-        else:
-            parts = [uuid.uuid4().hex]  # what is in memory is read anew
-        if isinstance(row, Recording) and (row.frame_rate or row.pick != row.extra.get("track", "")):
-            parts += [row.pick, row.frame_rate]
-        if segmenter != "background" and (isinstance(row, Recording) or row.segmenter or row.path in filmed):
-            parts.append(segmenter)
-        stamps.append(_digest(parts))
-    return stamps
-
-
-def _file_states(row: Row) -> list[tuple[str, int, int, int]]:
-    states = []
-    with suppress(OSError):  # decoding reports it
-        for file in files_of(row) if row.path else ():
-            with suppress(OSError):
-                status = os.stat(file)  # noqa: PTH116 - millions of calls, and Path would triple their cost
-                states.append((file, status.st_size, status.st_mtime_ns, status.st_mode))
-    return states
-
-
-def _digest(content: object) -> str:
-    return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:32]
+def _segmenter_of(entries: list[Entry]) -> str:
+    return next(filter(None, (walk_from(walk).segmenter for entry in entries for walk in entry.walks)), "")
 
 
 def _damaged(path: Path) -> GaitError:

@@ -5,7 +5,7 @@ import os
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import count
+from threading import Event
 
 import cv2
 import numpy as np
@@ -15,13 +15,17 @@ from gaitembed.listing import ARRAYS, STACKS, UNREADABLE, is_a, natural
 from gaitembed.walks import faults
 from gaitembed.walks.faults import Unusable
 
-_PNG = b"\x89PNG"
+_PNG, _GREY_8_BITS = b"\x89PNG", bytes([8, 0])
 # Pillow knows others, of which EPS would run a program.
 _FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "GIF", "PPM", "JPEG2000", "AVIF", "TGA")
 _LARGEST_IMAGE = 9 * faults.MOST_PIXELS  # bytes: four channels of 16 bits, uncompressed
 _LARGEST_STACK = 2**30  # bytes
-# The quick decoder takes a moment to load, which a few walks would not win back.
-_GREYS_WORTH_NUMBA, _greys_decoded = 600, count()
+_many_expected = Event()
+
+
+def expect_many() -> None:
+    """From now on, this process uses the quick PNG decoder. A few walks would not win back its loading."""
+    _many_expected.set()
 
 
 def read_image(path: str) -> np.ndarray:
@@ -112,7 +116,7 @@ def _decode_png(content: bytes, mode: int = cv2.IMREAD_UNCHANGED) -> np.ndarray:
     content.rindex(b"IEND")  # libpng would print its own complaint about a file cut short
     width, height = struct.unpack_from(">II", content, 16)
     check_size(height, width)
-    if mode == cv2.IMREAD_UNCHANGED and content[25] == 0 and next(_greys_decoded) > _GREYS_WORTH_NUMBA:
+    if mode == cv2.IMREAD_UNCHANGED and content[24:26] == _GREY_8_BITS and _many_expected.is_set():
         from gaitembed.walks.png import decode_grey
 
         if (mask := decode_grey(content, height, width)) is not None:

@@ -9,13 +9,13 @@ import deflate
 import numpy as np
 from numba import njit
 
-_GREY_8_BITS = bytes([8, 0, 0, 0, 0])  # depth, colour type, compression, filter method, no interlacing
+_PLAIN_GREY = bytes([8, 0, 0, 0, 0])  # depth, colour type, compression, filter method, no interlacing
 _NONE, _SUB, _UP, _AVERAGE, _PAETH = range(5)
 
 
 def decode_grey(content: bytes, height: int, width: int) -> np.ndarray | None:
     """None if the file is of another kind, or is damaged."""
-    if content[24:29] != _GREY_8_BITS:
+    if content[24:29] != _PLAIN_GREY:
         return None
     try:
         unpacked = deflate.zlib_decompress(_image_data(content), height * (width + 1))

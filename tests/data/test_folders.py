@@ -59,10 +59,21 @@ def test_where_that_is_in_doubt_they_are_still_not_taken_for_people(tmp_path, wa
 
 
 def test_nobody_is_left_out_in_silence(tmp_path, capsys):
-    touch(save_people(tmp_path), "bob/night.xyz", "cy/a.zip", "di/portrait.jpg", "ed.mp4", "ann/notes.txt")
+    touch(
+        save_people(tmp_path),
+        "bob/night.xyz",
+        "bob/walk.pt",
+        "cy/a.zip",
+        "di/portrait.jpg",
+        "ed.mp4",
+        "ann/notes.txt",
+    )
     assert gaitembed.open(tmp_path).subjects == ["ann", "bob"]
     notes = capsys.readouterr().err
-    assert f"unknown kind: {tmp_path / 'bob/night.xyz'}. Convert video with `ffmpeg" in notes
+    assert (
+        f"not read: {tmp_path / 'bob/night.xyz'}, {tmp_path / 'bob/walk.pt'}. Convert video with `ffmpeg"
+        in notes
+    )
     assert f"in no person's folder: {tmp_path / 'ed.mp4'}" in notes
     assert f"no walk in {tmp_path / 'cy'}, {tmp_path / 'di'}" in notes
     assert "unzip a.zip" in notes

@@ -22,6 +22,7 @@ def read(tmp_path):
     [
         "path,subject,view,site\né/a,007,090,x\nb,07,,y\n",
         "\ufeffPath;Subject;View;site\r\né\\a;007;090;x\r\n;;;\r\nb/;07;;y\r\n",
+        "path,subject,view,site\ne\u0301/a,007,090,x\nb,07,,y\n",
         "Walks of May\n\nsite\tview\tsubject\tpath\t\nx\t090\t007\té/a\t\ny\t\t07\t./b\t",
         'sep=,\n"path", "subject" , view ,site\né/a,="007", 090 ,x\nb,07,,y\nb,07,,y\n',
     ],

@@ -118,6 +118,14 @@ def test_a_manifest_names_each_track(people, tmp_path):
     assert walks[0].extra["site"] == "hall"
 
 
+def test_an_open_file_can_be_picked_from_twice_and_read_again(people):
+    with (people / "bob" / "hall.mp4").open("rb") as file:
+        table = gaitembed.open([gaitembed.open(file, "cy", track=2), gaitembed.open(file, "bob", track=1)])
+        for _ in range(2):
+            walks = [clip.walk for clip in clips(table)]
+            assert [(walk.subject, walk.span) for walk in walks] == [("cy", (53, 88)), ("bob", (1, 36))]
+
+
 def test_a_store_keeps_the_walks_apart_and_the_bystander_nameless(people, tmp_path):
     store, preview = tmp_path / "store", tmp_path / "preview"
     prepared = run("prepare", people, "--out", store, "--preview", preview)

@@ -4,10 +4,11 @@ import zlib
 import cv2
 import numpy as np
 import pytest
-from data.blocks import blocks, png_of_chunks
+from data.blocks import STANDARD, blocks, clip_of, png_of_chunks, save_walk
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gaitembed.data.reader import read_clips
 from gaitembed.walks.png import decode_grey
 
 
@@ -42,3 +43,8 @@ def test_every_filter_gives_libpngs_pixels(seed, height, width, share):
 )
 def test_anything_else_is_left_to_libpng(content):
     assert decode_grey(content, 120, 160) is None
+
+
+def test_many_walks_give_the_frames_that_one_does(tmp_path):
+    clips = read_clips([save_walk(tmp_path)] * 40, STANDARD)
+    np.testing.assert_array_equal([clip.frames for clip in clips], [clip_of(blocks(), STANDARD).frames] * 40)

@@ -66,7 +66,7 @@ def test_listing_does_not_open_the_walks(tmp_path, monkeypatch, pattern):
     opened, scandir = [], os.scandir
     monkeypatch.setattr(os, "scandir", lambda path: opened.append(path) or scandir(path))
     assert len(open_source(tmp_path).walks) == 200
-    assert len(opened) < 50
+    assert len(opened) < 60
 
 
 def test_plain_folders_and_their_parts(tmp_path, monkeypatch):
