@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
+import cv2
 import numpy as np
 
 from gaitembed.data.decoding import files_of
@@ -33,18 +34,20 @@ def marked(
 ) -> np.ndarray:
     """The whole frame at that size, with each outline in its colour and its text above it."""
     image, fit = fitted(frame.image, (0, 0, *frame.image.shape[1::-1]), size)
-    drawn = [(*caption(each), each.contours) for each in outlines if each.contours]
-    tops = [outline(image, contours, fit, colour, 1 + max(size) // 600) for _, colour, contours in drawn]
-    taken: list[tuple[int, int, int]] = []
-    for (text, colour, _), (middle, top) in zip(drawn, tops, strict=True):
+    labels: list[tuple[np.ndarray, int, int]] = []
+    for person in (each for each in outlines if each.contours):
+        text, colour = caption(person)
+        head = outline(image, person.contours, fit, colour, 1 + max(size) // 600)
         patch = label(text, max(max(size) // 56, 12), colour)
         height, width = patch.shape[:2]
-        left, top = max(min(middle - width // 2, size[0] - width), 0), max(top - height - 4, 0)
-        step = -height if top > len(taken) * height else height  # away from the labels of those close by
-        while any(abs(top - y) < height and x - width < left < end for x, end, y in taken):
+        left, top = max(min(head[0] - width // 2, size[0] - width), 0), max(head[1] - height - 4, 0)
+        step = -height if top > len(labels) * height else height  # away from the labels of those close by
+        while any(abs(top - y) < height and -width < left - x < other.shape[1] for other, x, y in labels):
             top += step
-        taken.append((left, left + width, top))
-        paste(image, patch, left, top)
+        cv2.line(image, head, (head[0], top), colour)
+        labels.append((patch, left, top))
+    for placed in labels:
+        paste(image, *placed)
     return image
 
 

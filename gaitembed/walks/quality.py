@@ -21,7 +21,7 @@ NO_BODY = faults.reason("no walking person: the shape is hollow or scattered", _
 NO_HEAD = faults.reason("no walking person: the shape has no head and shoulders", _WHOLE_PERSON)
 
 _POOR_HEIGHT = 48  # pixels
-_STEP_SECONDS = 0.6
+_STRIDE_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def check(frames: np.ndarray, frame_rate: float = 25, height: float | None = Non
     """
     if height is not None and height < faults.LEAST_WALKER_HEIGHT:
         raise Unusable(TOO_SMALL, f"{height:.0f} pixels tall, and {faults.LEAST_WALKER_HEIGHT} are needed")
-    shape, brief = _measure(frames), len(frames) < _STEP_SECONDS * frame_rate
+    shape, brief = _measure(frames), len(frames) < _STRIDE_SECONDS * frame_rate
     if shape.overflow > 0.3:
         raise Unusable(TOO_WIDE)
     if shape.solidity < (0.3 if shape.neck < 0.65 else 0.42):
