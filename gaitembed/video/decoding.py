@@ -55,7 +55,7 @@ class Decoded:
 
 
 def decode(file: IO[bytes], found: Faults) -> Iterator[Decoded]:
-    """Every sound frame, in order. Never skips ahead, since many files land on the wrong frame."""
+    """Every undamaged frame, in order. Never skips ahead, since many files land on the wrong frame."""
     try:
         if isinstance(file, IOBase) and file.seekable():
             file.seek(0)  # an open file may be read twice
@@ -93,20 +93,15 @@ def _moving_picture(container: InputContainer) -> av.VideoStream:
     stills = Disposition.attached_pic | Disposition.timed_thumbnails | Disposition.still_image
     streams = [stream for stream in container.streams.video if not stream.disposition & stills]
     if not streams:
-        has_sound = any(
-            each.codec_context and each.codec_context.sample_rate for each in container.streams.audio
-        )
-        raise (
-            Unusable(_NO_PICTURE, "it holds only sound")
-            if has_sound
-            else Unusable(_NO_VIDEO, "it holds no frame")
-        )
+        if any(each.codec_context and each.codec_context.sample_rate for each in container.streams.audio):
+            raise Unusable(_NO_PICTURE, "it holds only sound")
+        raise Unusable(_NO_VIDEO, "it holds no frame")
     if not (streams := [stream for stream in streams if stream.codec_context]):
         raise Unusable(_NO_CODEC)
     stream = max(streams, key=lambda each: each.codec_context.width * each.codec_context.height)
     decoder = stream.codec_context
     images.check_size(decoder.height, decoder.width)
-    check_length(stream.frames / float(stream.average_rate or USUAL_RATE))
+    check_length(_stated_length(container, stream) - (container.start_time or 0) / av.time_base)
     decoder.options, decoder.thread_type = {**_DECODER_OPTIONS}, "AUTO"
     return stream
 

@@ -25,7 +25,8 @@ class Repeats:
     """
 
     def __init__(self) -> None:
-        self._kept, self._time, self._leap = np.zeros(0), 0.0, 0.0
+        self._kept: np.ndarray = np.zeros(0)
+        self._time = self._leap = 0.0
 
     def is_one(self, image: np.ndarray, time: float) -> bool:
         small = cv2.pyrDown(cv2.resize(image, None, fx=0.5, fy=0.5))
@@ -124,9 +125,8 @@ def _frame_a_picture(grey: np.ndarray, depths: _Depths) -> bool:
     if np.mean(np.abs(levels - np.median(levels)) < 3) > 1 - _CAPTIONS:
         return True
     shape = abs(np.log((len(picture) + 3) / grey.shape[1]))
-    return np.abs(np.log(_USUAL_SHAPES) - shape).min() < 0.025 and _detail(picture) > 0.02 + 8 * _detail(
-        *bars
-    )
+    is_usual = np.abs(np.log(_USUAL_SHAPES) - shape).min() < 0.025
+    return is_usual and _detail(picture) > 0.02 + 8 * _detail(*bars)
 
 
 def _between(grey: np.ndarray, depths: _Depths) -> np.ndarray:

@@ -35,7 +35,7 @@ class Converter:
         width, height = working_size(frame.width * pixel_aspect, frame.height)
         self._interlaced = self._interlaced or _is_combed(self._columns(frame))
         rows = frame.height if self._interlaced else height
-        image = self._scaler.reformat(
+        image: np.ndarray = self._scaler.reformat(
             frame, width, rows, "bgr24", interpolation="AREA", threads=1
         ).to_ndarray()
         if self._interlaced:

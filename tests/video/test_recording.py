@@ -156,7 +156,7 @@ STEADY = np.arange(12) * 40
     [
         pytest.param(np.cumsum([0, 33, 66, 100] * 3), np.cumsum([0, 33, 66, 100] * 3), id="variable"),
         pytest.param(STEADY + 90_000, STEADY, id="late start"),
-        pytest.param(STEADY + 10**8 * (STEADY > 200), STEADY, id="clock set anew"),
+        pytest.param(STEADY + 10**7 * (STEADY > 200), STEADY, id="clock set anew"),
         pytest.param(STEADY // 120 * 120 + np.arange(12) % 3, STEADY, id="bursts"),
     ],
 )
@@ -168,7 +168,8 @@ def test_time_follows_the_stamps_that_make_sense(tmp_path, frames, stamps, expec
 
 def test_time_runs_on_where_two_files_were_joined(tmp_path, frames):
     video = encode(tmp_path / "a.ts", frames)
-    video.write_bytes(2 * video.read_bytes())
+    with_sound = encode(tmp_path / "b.ts", frames, sound=2)
+    video.write_bytes(video.read_bytes() + with_sound.read_bytes())
     got = read(video)
     assert (len(got), got[-1].time) == pytest.approx((100, 99 / 25))
 
@@ -300,6 +301,7 @@ def day_long(folder, frames):
         (playlist("ffconcat version 1.0\nfile private.ts\n"), "playlist"),
         (playlist("#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n{}\n#EXT-X-ENDLIST\n"), "playlist"),
         (day_long, "limit of 6 hours"),
+        (lambda at, frames: encode(at / "a.mkv", frames[:2], stamps=[0, 10**8]), "limit of 6 hours"),
         (lambda at, frames: encode(at / "a.mp4", frames[:1]), "one frame"),
         (lambda at, frames: encode(at / "a.mp4", frames[:9], rate=2), "too few frames a second.*found 2"),
         (lambda at, frames: encode(at / "a.mp4", [frame[:16] for frame in frames]), "too small"),
