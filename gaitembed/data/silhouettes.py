@@ -8,6 +8,7 @@ from itertools import chain
 import cv2
 import numpy as np
 
+from gaitembed.data.instances import MIXED, Instances, by_frame
 from gaitembed.data.pickles import read_pickle
 from gaitembed.listing import PICKLES, is_a, spread
 from gaitembed.video.extraction import Extracted, extract_masks
@@ -15,14 +16,10 @@ from gaitembed.video.recording import Frame
 from gaitembed.walks import crops, crowds, faults, images, masks, quality
 from gaitembed.walks.alignment import BLANK, align
 from gaitembed.walks.faults import Faults, Unusable
-from gaitembed.walks.masks import Picture, Pictures
+from gaitembed.walks.masks import Pictures
 from gaitembed.walks.preprocessing import Preprocessing
 from gaitembed.walks.table import Clip, Walk
 
-_NEVER_APART = faults.reason(
-    "the masks show several people, and nobody walks clear of the others for long enough",
-    "Save each person's masks in a folder of their own.",
-)
 _SAMPLED = 16
 # These cost one frame. Any other fault ends the walk at once.
 _FRAME_FAULTS = (faults.UNDECODABLE, faults.PHOTOGRAPH)
@@ -31,7 +28,7 @@ _FRAME_FAULTS = (faults.UNDECODABLE, faults.PHOTOGRAPH)
 def from_files(files: Sequence[str], preprocessing: Preprocessing, check: bool, found: Faults) -> list[Clip]:
     """The frames of one walk, or one file that holds them all, or a GEI."""
     if len(files) > 1:
-        return _from_frames(files, preprocessing, check, found)
+        return _from_frames(by_frame(files), preprocessing, check, found)
     if is_a(files[0], PICKLES):
         return _from_frames(read_pickle(files[0]), preprocessing, check, found)
     if images.holds_many(files[0]):
@@ -121,15 +118,15 @@ def _sample(pictures: Pictures) -> dict[int, np.ndarray]:
 
 
 def _readable(pictures: Pictures, sample: dict[int, np.ndarray], found: Faults) -> Iterator[np.ndarray]:
-    for place, picture in enumerate(pictures):
+    for place in range(len(pictures)):
         try:
-            yield sample[place] if place in sample else masks.read_mask(picture)
+            yield sample[place] if place in sample else masks.read_mask(pictures[place])
         except Unusable as fault:
             if fault.reason not in _FRAME_FAULTS:
                 raise
             found.drop(fault.reason)
-            if fault.reason == faults.UNDECODABLE and isinstance(picture, str):
-                found.undecodable.append(picture)
+            if fault.reason == faults.UNDECODABLE and not isinstance(pictures, Instances):
+                found.undecodable.append(str(pictures[place]))
 
 
 def _several_people(
@@ -147,20 +144,20 @@ def _several_people(
     if second < 0.25:
         return None
 
-    def people_in(picture: Picture) -> np.ndarray:
+    def people_in(place: int) -> np.ndarray:
         people = np.zeros_like(sample[shown[0]])
         with suppress(Unusable):
-            labels = masks.read_labels(picture)
+            labels = masks.read_labels(pictures[place])
             if labels.shape == people.shape:
                 for label in np.unique(labels[labels != 0]).tolist():
                     people[labels == label] = min(person.get(label, 0), 255) if by_label else 255
         return people
 
-    extracted = extract_masks(map(people_in, pictures), preprocessing)
+    extracted = extract_masks(map(people_in, range(len(pictures))), preprocessing)
     if second < 0.7:  # it may be a ghost of the background, so it must walk to count
         return extracted if len({clip.walk.track_key for clip in extracted.clips}) > 1 else None
     if not extracted.clips:
-        extracted.refusal = Unusable(_NEVER_APART)
+        extracted.refusal = Unusable(MIXED, "nobody walks clear of the others for long enough")
     return extracted
 
 

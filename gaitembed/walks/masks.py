@@ -189,7 +189,8 @@ def _has_flat_parts(image: np.ndarray, background: float = 0) -> bool:
     levels, counts = np.unique(middle[figure], return_counts=True)
     if len(levels) < 2:
         return True
-    if levels.dtype.kind != "f" and 0 <= levels.min() <= levels.max() < _MOST_LABELS:  # class numbers
+    classes = levels[:-1] if levels[-1] == 255 and len(levels) < 5 else levels  # 255 marks "unsure"
+    if levels.dtype.kind != "f" and 0 <= classes.min() <= classes.max() < _MOST_LABELS:
         return True
     rest = figure & (middle != levels[counts.argmax()])
     flat = rest & (middle == image[1:, :-1]) & (middle == image[:-1, 1:])

@@ -89,6 +89,16 @@ def test_two_people_are_two_tracks_and_neither_gets_the_name(tmp_path, masks):
     }
 
 
+@pytest.mark.parametrize("name", ["{{}}_{}.png", "person{}_frame{{}}.png"])
+def test_a_file_for_each_person_in_each_frame(tmp_path, name):
+    for label in (1, 2):
+        save_walk(tmp_path / "whole", (one_above_the_other() == label) * np.uint8(255), name.format(label))
+        save_walk(tmp_path / "crops", map(crop, walk(label)), name.format(label))
+    assert [clip.walk.track.number for clip in read_clips(tmp_path / "whole", ROBUST)] == [1, 2]
+    with pytest.raises(GaitError, match="several people"):
+        clip_of(tmp_path / "crops")
+
+
 def test_two_people_who_are_never_apart_are_refused():
     with pytest.raises(GaitError, match="several people"):
         clip_of(crossing(40)[6:34])

@@ -28,6 +28,7 @@ SAVED = {
     "part-colours": lambda m: COLOURS[parts(m)],
     "parts-on-white": lambda m: np.where(m[..., None], COLOURS[parts(m)], 255).astype(np.uint8),
     "on-green": lambda m: np.where(m[..., None], COLOURS[parts(m)], (0, 255, 0)).astype(np.uint8),
+    "unsure-outline": lambda m: m - cv2.erode(m, np.ones((3, 3))) // 255 * 254,
     "class-15": lambda m: m // 255 * 15,
     "shadow-as-127": lambda m: np.maximum(m, np.roll(m, 12, 1) // 2),
     "0-1": lambda m: m // 255,
