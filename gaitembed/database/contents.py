@@ -4,7 +4,7 @@ import hashlib
 import json
 import sqlite3
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 
@@ -185,13 +185,14 @@ class Contents:
             raise sqlite3.DatabaseError("a vector is missing, or does not match its checksum")
         return np.frombuffer(b"".join(contents), "<f4").reshape(len(ids), -1)
 
-    def gei(self, walk_id: int) -> np.ndarray | None:
-        """None for a walk that was enrolled as a vector."""
-        query = "SELECT height, content FROM walks LEFT JOIN energies ON walk = id WHERE id = ?"
-        row = self._run(query, (walk_id,)).fetchone()
-        if row is None:
-            raise GaitError(f"walk {walk_id} is not in this gallery, or no longer. Search again.")
-        return row[0] and np.frombuffer(row[1], np.uint8).reshape(row[0], -1)
+    def geis(self, ids: Sequence[int]) -> Iterator[tuple[int, np.ndarray]]:
+        """With their ids. A walk that was enrolled as a vector has none."""
+        query = f"SELECT walk, height, content FROM energies WHERE walk IN {_LISTED}"
+        for walk_id, height, content in self._run(query, (json.dumps(ids),)):
+            yield walk_id, np.frombuffer(content, np.uint8).reshape(height, -1)
+
+    def holds(self, walk_id: int) -> bool:
+        return bool(self._column("SELECT 1 FROM walks WHERE id = ?", walk_id))
 
     def insert(self, new: NewWalk) -> bool:
         """False if the walk is there already."""

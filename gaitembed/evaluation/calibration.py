@@ -12,6 +12,7 @@ from itertools import product
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gaitembed.baselines.method import euclidean, unit
 from gaitembed.errors import GaitError
@@ -50,9 +51,8 @@ class Calibration:
     margins_across: tuple[float, ...]
     """The same, where the labels say that the probe was filmed from quite another angle."""
 
-    def margin(self, people: int, across: bool = False) -> float:
-        margins = self.margins_across if across else self.margins
-        return float(np.interp(np.log(people), np.log(SIZES), margins))
+    def margin(self, people: ArrayLike, across: bool = False) -> np.ndarray:
+        return np.interp(np.log(people), np.log(SIZES), self.margins_across if across else self.margins)
 
     def to_dict(self) -> dict[str, float]:
         """As a model file holds it."""
@@ -102,14 +102,15 @@ def after_whitening(calibration: dict[str, float] | None) -> dict[str, float] | 
     return calibration and calibration | {"typical": round((calibration["typical"] + 2**0.5) / 2, 3)}
 
 
-def cohort_distance(distances: np.ndarray, typical: float) -> np.ndarray:
-    """(..., people) distances, nearest first -> (...) how far the people after the first are."""
-    cohort = np.minimum(distances[..., 1 : 1 + COHORT], _FARTHEST * typical)
-    short = cohort.shape[-1] < COHORT
-    return (cohort.sum(-1) + short * typical) / (cohort.shape[-1] + short)
+def cohort_distance(distances: np.ndarray, typical: float, counted: ArrayLike = True) -> np.ndarray:
+    """(probes, people) distances, nearest first -> how far the `counted` people after the first are."""
+    cohort = np.minimum(distances[:, 1 : 1 + COHORT], _FARTHEST * typical)
+    counted = np.broadcast_to(counted, cohort.shape)
+    short = counted.sum(1) < COHORT
+    return ((cohort * counted).sum(1) + short * typical) / (counted.sum(1) + short)
 
 
-def score_of(closest: np.ndarray, cohort: np.ndarray) -> np.ndarray:
+def score_of(closest: ArrayLike, cohort: ArrayLike) -> np.ndarray:
     return np.log(np.maximum(cohort, 1e-6) / np.maximum(closest, 1e-6))
 
 
@@ -123,11 +124,15 @@ def score_needed(rate: float, margin: np.ndarray) -> np.ndarray:
     return margin * np.interp(np.log(rate), _CHANCES, _MULTIPLES)
 
 
-def are_across(first: str, second: str) -> bool:
-    """Are these angles that show a walker quite differently? Mirror images are alike, as are 0 and 180."""
-    angles = [view_difference(view, "0") for view in (first, second)]
-    from_the_side = [abs(angle - 90) for angle in angles if angle is not None]
-    return len(from_the_side) == 2 and abs(from_the_side[0] - from_the_side[1]) >= _ACROSS_DEGREES
+def angle_of(view: str) -> float:
+    """From 0 to 90 degrees, since mirror images are alike, as are 0 and 180. NaN if the view is no number."""
+    angle = view_difference(view, "0") if view else None
+    return np.nan if angle is None else min(angle, 180 - angle)
+
+
+def are_across(first: ArrayLike, second: ArrayLike) -> np.ndarray:
+    """Do these angles show a walker quite differently?"""
+    return np.abs(np.subtract(first, second)) >= _ACROSS_DEGREES
 
 
 def fit_calibration(
@@ -164,7 +169,7 @@ def fit_calibration(
     typical = float(np.median([np.nanmedian(same) for both in conditions.values() for _, same in both]))
     measured = defaultdict(list)
     for ((enrolled, probed), both), size in product(conditions.items(), SIZES):
-        across = are_across(enrolled, probed)
+        across = are_across(angle_of(enrolled), angle_of(probed))
         # A verdict allows for a mix of views that are far apart, so only the other mixes count here.
         minorities = [each for each in ((0,) if across or enrolled == probed else (0, 1, 3)) if each < size]
         margin = max(_margin(*each, size, few, typical, random) for each, few in product(both, minorities))

@@ -119,7 +119,9 @@ class Gallery:
     def energy(self, walk_id: int) -> np.ndarray | None:
         """The GEI of a match's walk: (height, width) uint8. None if it was enrolled as a vector."""
         with self._database.reading() as contents:
-            return contents.gei(walk_id)
+            if not contents.holds(walk_id):
+                raise GaitError(f"walk {walk_id} is not in this gallery, or no longer. Search again.")
+            return dict(contents.geis([walk_id])).get(walk_id)
 
     def enrolled(self, where: Where | None = None) -> tuple[list[Walk], np.ndarray]:
         """The walks that `search` would look among, and their vectors as (walks, dimensions)."""

@@ -16,7 +16,7 @@ from gaitembed.gallery.templates import pooled
 from gaitembed.walks.labels import canonical
 from gaitembed.walks.table import Walk
 
-_UNLIKE = 0.3  # of strangers come this close to one person
+_UNLIKE = 0.4  # a walk is unlike a person if this share of strangers come as close
 _MOST_CHECKED = 5000
 
 
@@ -39,14 +39,10 @@ def unlike_their_name(
             each for each in earlier if walk.view and canonical(earlier[each].view) == canonical(walk.view)
         ]
         closest = searcher.ranker.closest_of(probe, rows.ids.searchsorted(same_view or list(earlier)))
-        if (
-            chance_of(score_of(closest, np.array(calibration.typical)), np.array(calibration.margin(1)))
-            < _UNLIKE
-        ):
+        if chance_of(score_of(closest, calibration.typical), calibration.margin(1)) < _UNLIKE:
             continue
-        (result,) = searcher.search(
-            [Query(Walk(""), probe[0], gei_only=group[0].gei_only)], 1, FALSE_MATCH_RATE
-        )
+        query = Query(Walk(""), probe[0], gei_only=group[0].gei_only)
+        (result,) = searcher.search([query], 1, FALSE_MATCH_RATE)
         if result.identity == subject:
             continue
         doubt = f"{walk.path or 'an array'} is unlike the walks of {subject!r}"
@@ -65,15 +61,13 @@ def under_two_names(searcher: Searcher, after: int) -> Iterator[str]:
         return
     rows, rule = searcher.ranker.index.rows, replace(searcher.rule, people=searcher.people - 1)
     new = np.flatnonzero(rows.ids > after)
-    positions = new[
-        np.unique(np.stack([rows.people[new], rows.templates[new]]), axis=1, return_index=True)[1]
-    ]
-    positions = positions[:_MOST_CHECKED]
+    _, firsts = np.unique(np.stack([rows.people[new], rows.templates[new]]), axis=1, return_index=True)
+    positions = new[firsts[:_MOST_CHECKED]]
     ranking = searcher.ranker.closest_people(
         searcher.ranker.templates_of(positions), min(1 + COHORT, rule.people), rows.people[positions]
     )
     walks = searcher.walks_at(np.append(ranking.positions, positions))
-    chances = searcher.weigh(rule, ranking, walks, [""] * len(positions)).chances
+    chances = searcher.weigh(rule, ranking, walks, [""] * len(positions)).chances()
     alike = chances < min(0.01, 0.2 / searcher.people)  # the more people, the more look alike by chance
     pairs = zip(positions[alike].tolist(), ranking.positions[alike, 0].tolist(), strict=True)
     for first, second in sorted({tuple(sorted(walks[each].subject for each in pair)) for pair in pairs}):

@@ -87,15 +87,10 @@ class Enrolment:
             if not (group := self._not_held([each for each in group if each.walk.subject])):
                 continue
             described = model.describe_clips(group)
-            for each, *made in zip(
-                group, described.fingerprints, described.vectors, described.partial, strict=True
-            ):
-                fingerprint, vector, gei_only = made
-                gei = each.energy if isinstance(each, Clip) else None
+            for each, vector, gei_only in zip(group, described.vectors, described.partial, strict=True):
                 walk = replace(each.walk, subject=tidy(each.walk.subject), content=None)
-                yield NewWalk(
-                    walk, table.layout, fingerprint, vector, gei, gei_only, trained_on[each.walk.subject]
-                )
+                gei, trained = each.energy if isinstance(each, Clip) else None, trained_on[each.walk.subject]
+                yield NewWalk(walk, table.layout, each.fingerprint, vector, gei, gei_only, trained)
 
     def _not_held(self, group: list[Clip | Embedding]) -> list[Clip | Embedding]:
         """Saves embedding what is there. The write checks again, for another process may add it meanwhile."""
@@ -121,8 +116,10 @@ class Enrolment:
                 raise other_model(self.database.path, contents.model_name())
             found_by = next((new.walk.segmenter for new in batch if new.walk.segmenter), None)
             self._check_segmenter(contents, found_by)
-            if segmenter := found_by or (not contents.holds_video() and self.segmenter):
-                contents.set_segmenter(segmenter)
+            if found_by:
+                contents.set_segmenter(found_by)
+            elif self.segmenter and not contents.holds_video():
+                contents.set_segmenter(self.segmenter)
             while self._moved:
                 contents.move(*self._moved.popitem())
             known = self._enrolled.intersection(contents.subjects()) if self._enrolled else ()

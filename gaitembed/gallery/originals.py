@@ -38,7 +38,7 @@ def require_same_walks(table: Table, contents: Contents, preprocessing: Preproce
         if walk.path in paths:
             stored[walk.path].append(walk_id)
     for clip in read_clips(table, preprocessing, frames=False, check=False):
-        geis = [gei for gei in map(contents.gei, stored[clip.walk.path]) if gei is not None]
+        geis = [gei for _, gei in contents.geis(stored[clip.walk.path])]
         if geis and all(np.linalg.norm(_unit(gei) - _unit(clip.energy)) > _SAME_WALK for gei in geis):
             raise GaitError(
                 f"{clip.walk.path} does not show the walk that {clip.walk.subject} was enrolled from. Put "

@@ -44,9 +44,8 @@ class Ranker:
         pending, length = np.arange(len(probes)), max(_FIRST_SHORTLIST, 2 * k)
         while len(pending):
             length, unfinished = min(length, len(rows.ids)), []
-            for numbers in np.array_split(
-                pending, min(len(pending), 1 + len(pending) * length // _CANDIDATES_HELD)
-            ):
+            step = max(1, _CANDIDATES_HELD // length)
+            for numbers in (pending[start : start + step] for start in range(0, len(pending), step)):
                 rough, positions = self.index.shortlist(probes[numbers], length)
                 listed = positions >= 0
                 if apart_from is not None:
@@ -91,9 +90,8 @@ class Ranker:
         """The head of each shortlist, all that may yet be the nearest, and a few walks of further people."""
         places, firsts = listed.cumsum(1), turns == 0
         best = np.where(listed, rough, np.inf).min(1, keepdims=True)
-        in_doubt = (rough < best + (np.inf if self.own_distance else self.index.doubt)) & (
-            places <= _FIRST_SHORTLIST
-        )
+        doubt = np.inf if self.own_distance else self.index.doubt
+        in_doubt = (rough < best + doubt) & (places <= _FIRST_SHORTLIST)
         runner_up = (turns < _WALKS_OF_A_RUNNER_UP) & (firsts.cumsum(1) - firsts <= k)
         return (places <= self.index.depth) | in_doubt | runner_up
 

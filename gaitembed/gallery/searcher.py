@@ -1,8 +1,7 @@
 """Ranked people and a verdict for each track, over all of a gallery or the part that a filter leaves."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -12,11 +11,7 @@ from gaitembed.database.names import tidy
 from gaitembed.errors import GaitError
 from gaitembed.evaluation.calibration import (
     COHORT,
-    are_across,
-    chance_of,
-    cohort_distance,
-    score_needed,
-    score_of,
+    angle_of,
 )
 from gaitembed.gallery.cache import open_index
 from gaitembed.gallery.held_model import HeldModel
@@ -24,7 +19,7 @@ from gaitembed.gallery.impostors import Impostors
 from gaitembed.gallery.ranking import Ranker, Ranking
 from gaitembed.gallery.results import Match, Query, Result, Verdict
 from gaitembed.gallery.templates import pooled
-from gaitembed.gallery.verdict import Filming, Rule, why_uncalibrated, why_unknown
+from gaitembed.gallery.verdict import Filming, Rule, Weighed, is_head_on, why_uncalibrated, why_unknown
 from gaitembed.walks.table import Walk
 
 IMPOSTORS = "impostors-1"
@@ -33,13 +28,28 @@ IMPOSTORS = "impostors-1"
 _OTHER_KIND = "Energy images and silhouette sequences give distances on different scales."
 
 
-class Weighed(NamedTuple):
-    """For each probe."""
+class Answer(NamedTuple):
+    """For one track."""
 
-    chances: np.ndarray
-    """That a stranger comes as close as the closest person."""
-    cohorts: np.ndarray
-    margins: np.ndarray
+    verdict: Verdict
+    reason: str | None
+    chance: float | None = None
+    slack: float = 0
+
+    def result(self, walk: Walk, matches: list[Match], rate: float) -> Result:
+        return Result(
+            walk.path,
+            self.verdict,
+            matches[0].subject if self.verdict == "match" else None,
+            matches,
+            None if self.chance is None else max(0.0, matches[0].distance + self.slack),
+            rate,
+            self.reason,
+            walk.span,
+            walk.track.number if walk.track else None,
+            (walk.track.start, walk.track.end) if walk.track else None,
+            self.chance,
+        )
 
 
 class Searcher:
@@ -63,7 +73,6 @@ class Searcher:
         if where and not self.rule:  # a part that is too small borrows what the whole gallery knows
             self.impostors = Searcher(contents, held, {}).impostors
             self.rule = Rule.of(self.people, None, self.impostors)
-        self._filming = cache(lambda walk_id, view: Filming.of(view, contents.gei(walk_id)))
 
     def keep_impostors(self) -> None:
         """In the file, for the next process."""
@@ -74,49 +83,22 @@ class Searcher:
         return None if self.rule else why_uncalibrated(self._contents.population(), self.impostors)
 
     def search(self, queries: Sequence[Query], k: int, rate: float) -> list[Result]:
-        tracks, results = tracks_of(queries), {}
-        if not tracks:
+        if not queries:
             return []
-        vectors = np.array([queries[number].vector for track in tracks for number in track], np.float32)
-        counts = np.array([len(track) for track in tracks])
-        probes = np.where(counts[:, None] > 1, pooled(vectors, counts), vectors[counts.cumsum() - 1])
+        numbers = _tracks_of(queries)
+        tracks = [[queries[number] for number in track] for track in numbers]
+        probes = np.array(
+            [track[0].vector if len(track) == 1 else _pooled(track) for track in tracks], np.float32
+        )
         ranking = self.ranker.closest_people(probes, min(max(k, 1 + COHORT), self.people))
-        walks = self.walks_at(ranking.positions)
-        if self.rule:
-            weighed = self.weigh(self.rule, ranking, walks, [queries[track[0]].walk.view for track in tracks])
-            # How much further the closest person could be, and still be named.
-            slack = weighed.cohorts * np.exp(-score_needed(rate, weighed.margins)) - ranking.pooled[:, 0]
-        for row, track in enumerate(tracks):
-            own, people = [queries[number] for number in track], ranking.positions[row]
-            verdict: Verdict = "uncalibrated"
-            chance, reason = None, self.why_uncalibrated
-            if own[0].gei_only != self._gei_only:
-                reason = _OTHER_KIND
-            elif self.rule:
-                verdict, chance = "match" if slack[row] > 0 else "unknown", float(weighed.chances[row])
-                if verdict == "unknown":
-                    names = [walks[position].subject for position in people[:2].tolist()]
-                    reason = why_unknown(names, ranking.pooled[row].tolist(), len(track), chance, rate)
-            listed = (
-                [self._matches(people[:k], ranking.nearest[row, :k], walks)]
-                if len(track) == 1
-                else self._nearest_walks(own, self.ranker.index.rows.people[people[:k]].tolist())
-            )
-            for number, query, matches in zip(track, own, listed, strict=True):
-                walk = query.walk
-                results[number] = Result(
-                    walk.path,
-                    verdict,
-                    matches[0].subject if verdict == "match" else None,
-                    matches,
-                    None if chance is None else max(0.0, matches[0].distance + float(slack[row])),
-                    rate,
-                    reason,
-                    walk.span,
-                    walk.track and walk.track.number,
-                    walk.track and (walk.track.start, walk.track.end),
-                    chance,
-                )
+        walks, results = self.walks_at(ranking.positions), {}
+        answers = self._answers(tracks, ranking, walks, rate)
+        listed = self._matches(ranking.positions[:, :k], ranking.nearest[:, :k], walks)
+        for row, (track, answer) in enumerate(zip(tracks, answers, strict=True)):
+            people = self.ranker.index.rows.people[ranking.positions[row, :k]] if len(track) > 1 else None
+            matches = [listed[row]] if people is None else self._nearest_walks(track, people.tolist())
+            for number, query, own in zip(numbers[row], track, matches, strict=True):
+                results[number] = answer.result(query.walk, own, rate)
         return [results[number] for number in range(len(queries))]
 
     def verify(self, subject: str, queries: Sequence[Query], rate: float) -> list[Result]:
@@ -145,39 +127,67 @@ class Searcher:
 
     def weigh(self, rule: Rule, ranking: Ranking, walks: dict[int, Walk], views: Sequence[str]) -> Weighed:
         """`walks` are those of the ranking, and `views` those of its probes."""
-        distances, ids = ranking.pooled[:, : 1 + COHORT].astype(float), self.ranker.index.rows.ids
-        cohorts = cohort_distance(distances, rule.calibration.typical)
-        margins = np.full(len(cohorts), self.impostors.margin, float)
-        for row in np.flatnonzero(~rule.is_crowded(cohorts)):
-            closest, *cohort = (
-                self._filming(int(ids[position]), walks[position].view)
-                for position in ranking.positions[row, : 1 + COHORT].tolist()
+
+        def filming(rows: np.ndarray) -> Filming:
+            positions = ranking.positions[rows, : 1 + COHORT]
+            ids = self.ranker.index.rows.ids[positions.ravel()].tolist()
+            head_on = {walk_id: is_head_on(gei) for walk_id, gei in self._contents.geis(ids)}
+            return Filming(
+                np.reshape(
+                    [angle_of(walks[each].view) for each in positions.ravel().tolist()], positions.shape
+                ),
+                np.reshape([head_on.get(each, np.nan) for each in ids], positions.shape).astype(float),
             )
-            across = all(are_across(views[row], each.view) for each in (closest, *cohort))
-            cohorts[row], margins[row] = rule.cautious(
-                distances[row], [*map(closest.is_like, cohort)], across
-            )
-        return Weighed(chance_of(score_of(distances[:, 0], cohorts), margins), cohorts, margins)
+
+        distances = ranking.pooled[:, : 1 + COHORT].astype(float)
+        return rule.weigh(distances, np.array([angle_of(view) for view in views]), filming)
+
+    def _answers(
+        self, tracks: Sequence[Sequence[Query]], ranking: Ranking, walks: dict[int, Walk], rate: float
+    ) -> Iterator[Answer]:
+        if not self.rule:
+            yield from [Answer("uncalibrated", self.why_uncalibrated)] * len(tracks)
+            return
+        weighed = self.weigh(self.rule, ranking, walks, [track[0].walk.view for track in tracks])
+        columns = weighed.chances(), weighed.slack(rate), ranking.positions[:, :2], ranking.pooled[:, :2]
+        for track, chance, slack, positions, distances in zip(
+            tracks, *(each.tolist() for each in columns), strict=True
+        ):
+            if track[0].gei_only != self._gei_only:
+                yield Answer("uncalibrated", _OTHER_KIND)
+            elif slack > 0:
+                yield Answer("match", None, chance, slack)
+            else:
+                names = [walks[position].subject for position in positions]
+                yield Answer(
+                    "unknown", why_unknown(names, distances, len(track), chance, rate), chance, slack
+                )
 
     def _nearest_walks(self, queries: Sequence[Query], people: list[int]) -> list[list[Match]]:
         """For each query, each of these people by their walk that is nearest to it."""
         probes = np.array([query.vector for query in queries], np.float32)
         found = [self.ranker.nearest_walks(probes, person) for person in people]
         positions, distances = (np.stack(column, 1) for column in zip(*found, strict=True))
-        walks = self.walks_at(positions)
-        return [self._matches(*row, walks) for row in zip(positions, distances, strict=True)]
+        return self._matches(positions, distances, self.walks_at(positions))
 
-    def _matches(self, positions: np.ndarray, distances: np.ndarray, walks: dict[int, Walk]) -> list[Match]:
-        ids = self.ranker.index.rows.ids[positions].tolist()
-        return [
-            Match(walk.subject, distance, walk.path, walk.view, walk.sequence, walk.span, walk.extra, walk_id)
-            for walk, distance, walk_id in zip(
-                map(walks.__getitem__, positions.tolist()), distances.tolist(), ids, strict=True
+    def _matches(
+        self, positions: np.ndarray, distances: np.ndarray, walks: dict[int, Walk]
+    ) -> list[list[Match]]:
+        def match(position: int, distance: float, walk_id: int) -> Match:
+            walk = walks[position]
+            return Match(
+                walk.subject, distance, walk.path, walk.view, walk.sequence, walk.span, walk.extra, walk_id
             )
-        ]
+
+        columns = positions.tolist(), distances.tolist(), self.ranker.index.rows.ids[positions].tolist()
+        return [list(map(match, *row)) for row in zip(*columns, strict=True)]
 
 
-def tracks_of(queries: Sequence[Query]) -> list[list[int]]:
+def _pooled(track: Sequence[Query]) -> np.ndarray:
+    return pooled(np.array([query.vector for query in track]), np.array([len(track)]))[0]
+
+
+def _tracks_of(queries: Sequence[Query]) -> list[list[int]]:
     """The numbers of the queries that show one person in one recording. Any other walk stands alone."""
     tracks: dict[object, list[int]] = {}
     for number, query in enumerate(queries):

@@ -1,12 +1,20 @@
 """Whether the closest person stands out enough to be named, and if not, what would help."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from gaitembed.evaluation.calibration import Calibration, are_across, cohort_distance
+from gaitembed.evaluation.calibration import (
+    Calibration,
+    are_across,
+    chance_of,
+    cohort_distance,
+    score_needed,
+    score_of,
+)
 from gaitembed.gallery.impostors import FEWEST_PEOPLE, Impostors
 from gaitembed.gallery.results import how_often
 from gaitembed.wording import printable
@@ -16,6 +24,40 @@ _USUAL_MARGINS = (0.7, 0.65, 0.6, 0.5, 0.42)
 _PEOPLE_TO_TIGHTEN, _PEOPLE_TO_LOOSEN = 30, 100
 _MIXED_CAUTION = 1.1  # it costs little, since members who come by that camera stand far out
 _HEAD_ON_MOTION = 0.27  # real walks give up to 0.25 from the front, and from 0.3 at 45 degrees or more
+
+
+class Filming(NamedTuple):
+    """What is known of the cameras of some enrolled walks. Each array is (probes, people), NaN if unknown."""
+
+    angles: np.ndarray
+    head_on: np.ndarray
+
+    def like_the_first(self) -> np.ndarray:
+        """For each person after the first."""
+        turned = np.abs(self.head_on[:, 1:] - self.head_on[:, :1]) == 1
+        return ~(turned | are_across(self.angles[:, 1:], self.angles[:, :1]))
+
+
+def is_head_on(gei: np.ndarray) -> bool:
+    """Seen from the front or from behind, the legs hardly move across the picture."""
+    legs = gei[len(gei) * 5 // 8 :] / 255
+    return bool((legs * (1 - legs)).sum() < _HEAD_ON_MOTION * legs.sum())
+
+
+class Weighed(NamedTuple):
+    """For each probe."""
+
+    closest: np.ndarray
+    cohorts: np.ndarray
+    margins: np.ndarray
+
+    def chances(self) -> np.ndarray:
+        """That a stranger comes as close."""
+        return chance_of(score_of(self.closest, self.cohorts), self.margins)
+
+    def slack(self, rate: float) -> np.ndarray:
+        """How much further the closest person could be, and still be named. Negative if they are not."""
+        return self.cohorts * np.exp(-score_needed(rate, self.margins)) - self.closest
 
 
 @dataclass(frozen=True)
@@ -36,50 +78,45 @@ class Rule:
             return cls(people, Calibration(impostors.typical, _USUAL_MARGINS, _USUAL_MARGINS), impostors)
         return None
 
-    def is_crowded(self, cohorts: np.ndarray) -> np.ndarray:
-        """Which probes lie where the gallery's own impostors do, so that their margin alone will do."""
-        if self.impostors and self.impostors.people >= _PEOPLE_TO_LOOSEN:
-            return cohorts <= self.impostors.sparse
-        return np.zeros(len(cohorts), bool)
+    def weigh(
+        self, distances: np.ndarray, angles: np.ndarray, filming: Callable[[np.ndarray], Filming]
+    ) -> Weighed:
+        """Judges each probe's closest person.
 
-    def cautious(self, distances: np.ndarray, alike: Sequence[bool], across: bool) -> tuple[float, float]:
-        """The distance to the cohort and the margin, for one probe that is not in a crowd.
-
-        `alike` says who in the cohort was filmed as the closest person was. The others are far from any
-        stranger who comes by that person's camera, so they count as absent.
+        Args:
+            distances: (probes, people), to the closest person and the cohort.
+            angles: Of each probe's view, or NaN.
+            filming: How those people were filmed, for some of the probes. It reads their images.
         """
-        typical = self.calibration.typical
-        cohort, margin = cohort_distance(distances, typical), self.calibration.margin(self.people, across)
-        if not all(alike):
-            cohort = min(cohort, cohort_distance(distances[[True, *alike]], typical))
-            margin = _MIXED_CAUTION * self.calibration.margin(1 + sum(alike))
-        return float(cohort), max(margin, self.impostors.margin if self.impostors else 0)
+        calibration, own = self.calibration, self.impostors
+        cohorts = cohort_distance(distances, calibration.typical)
+        margins, rows = np.full(len(cohorts), own.margin if own else 0.0), np.arange(len(cohorts))
+        if (
+            own and own.people >= _PEOPLE_TO_LOOSEN
+        ):  # their margin alone will do for a probe that lies among them
+            rows = rows[cohorts > own.sparse]
+        filmed = filming(rows)
+        across = are_across(angles[rows, None], filmed.angles).all(1)
+        usual = np.where(
+            across, calibration.margin(self.people, across=True), calibration.margin(self.people)
+        )
+        # People who were filmed otherwise than the closest one are far from any stranger who comes by that
+        # person's camera, so they count as absent.
+        alike = filmed.like_the_first()
+        mixed = _MIXED_CAUTION * calibration.margin(1 + alike.sum(1))
+        margins[rows] = np.maximum(margins[rows], np.where(alike.all(1), usual, mixed))
+        cohorts[rows] = np.minimum(
+            cohorts[rows], cohort_distance(distances[rows], calibration.typical, alike)
+        )
+        return Weighed(distances[:, 0], cohorts, margins)
 
     def usual_threshold(self) -> float:
         """At the default rate, for a probe whose cohort is at the typical distance."""
-        if self.impostors and self.impostors.people >= _PEOPLE_TO_LOOSEN:
-            return self.impostors.typical * math.exp(-self.impostors.margin)
-        cohort, margin = self.cautious(np.zeros(1), [], False)
-        return cohort * math.exp(-margin)
-
-
-@dataclass(frozen=True)
-class Filming:
-    """What is known of the camera that a walk was filmed by."""
-
-    view: str
-    head_on: bool | None
-
-    @classmethod
-    def of(cls, view: str, gei: np.ndarray | None) -> "Filming":
-        """Seen from the front or from behind, the legs hardly move across the picture."""
-        if gei is None:
-            return cls(view, None)
-        legs = gei[len(gei) * 5 // 8 :] / 255
-        return cls(view, bool((legs * (1 - legs)).sum() < _HEAD_ON_MOTION * legs.sum()))
-
-    def is_like(self, other: "Filming") -> bool:
-        return {self.head_on, other.head_on} != {True, False} and not are_across(self.view, other.view)
+        own = self.impostors
+        if own and own.people >= _PEOPLE_TO_LOOSEN:
+            return own.typical * math.exp(-own.margin)
+        margin = max(float(self.calibration.margin(self.people)), own.margin if own else 0)
+        return self.calibration.typical * math.exp(-margin)
 
 
 def why_uncalibrated(people: int, impostors: Impostors) -> str:

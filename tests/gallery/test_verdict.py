@@ -6,9 +6,8 @@ import pytest
 import gaitembed
 from gaitembed import GaitError, Gallery
 from gaitembed.data.reader import read_clips
-from gaitembed.evaluation.calibration import are_across, calibration_of, fit_calibration
+from gaitembed.evaluation.calibration import angle_of, are_across, calibration_of, fit_calibration
 from gaitembed.gallery import Query
-from gaitembed.gallery.verdict import Filming
 from gaitembed.models.config import People
 from gaitembed.simulation import walk_masks
 from gaitembed.walks.table import Track, Walk
@@ -201,17 +200,21 @@ def test_verify_accepts_only_whom_search_would_name(calibrated, crowd, names):
         calibrated.verify("z", crowd.walks("c"))
 
 
-def test_walks_from_the_front_and_from_the_side_are_told_apart_without_labels():
-    def filmed(view):
-        (clip,) = read_clips(walk_masks(0, view, 0, view, 25), gaitembed.load("gei").preprocessing)
-        return Filming.of("", clip.energy)
-
-    front, back, side = map(filmed, (0, 180, 90))
-    assert (front.is_like(back), front.is_like(side), side.is_like(Filming.of("", None))) == (
-        True,
-        False,
-        True,
+def test_people_filmed_from_another_side_are_no_cohort_though_no_label_says_so(tmp_path, model, world):
+    """The same vectors, with images that are all from the side, or from the front but for one."""
+    side, front = (
+        next(read_clips(walk_masks(0, 0, 0, view, 25), model.preprocessing)).energy for view in (90, 0)
     )
+    model.config = replace(model.config, calibration=calibration_of(gaitembed.load()))
+    rows, chances = world.random.integers(0, 256, (7, 44)), []
+    for number, others in enumerate((side, front)):
+        gallery, images = Gallery(tmp_path / str(number), model), np.array([side, *[others] * 6])
+        images[:, 0] = rows
+        for person, image in enumerate(images):
+            gallery.add(image, str(person))
+        images[0, 0] = 0.6 * rows[0] + 0.4 * rows[::-1, ::-1][0]
+        chances.append(gallery.search(images[0])[0].false_match_chance)
+    assert chances[1] > 2 * chances[0]
 
 
 def test_only_angles_that_show_another_side_are_across():
@@ -225,7 +228,7 @@ def test_only_angles_that_show_another_side_are_across():
         ("a", "90"),
         ("", "90"),
     ]
-    assert [are_across(*pair) for pair in pairs] == [True, True] + [False] * 6
+    assert [are_across(*map(angle_of, pair)) for pair in pairs] == [True, True] + [False] * 6
 
 
 def test_the_bundled_model_is_calibrated_and_five_people_are_too_few_to_fit_one(world):
