@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
+from statistics import fmean
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -167,19 +168,22 @@ def fit_calibration(
         for enrolled, probed in pairs
     }
     typical = float(np.median([np.nanmedian(same) for both in conditions.values() for _, same in both]))
-    measured = defaultdict(list)
+    measured: dict[str, list[float]] = defaultdict(list)
     for ((enrolled, probed), both), size in product(conditions.items(), SIZES):
         across = are_across(angle_of(enrolled), angle_of(probed))
         # A verdict allows for a mix of views that are far apart, so only the other mixes count here.
         minorities = [each for each in ((0,) if across or enrolled == probed else (0, 1, 3)) if each < size]
-        margin = max(_margin(*each, size, few, typical, random) for each, few in product(both, minorities))
+        margin = max(
+            _margin(other, same, size, few, typical, random)
+            for (other, same), few in product(both, minorities)
+        )
         for kind in ("margin", "across") if across else ("margin",):
             measured[f"{kind}_{size}"].append(margin)
     # The very worst of many conditions with a few people each is mostly chance.
-    margins = {key: max(np.mean(sorted(each)[-3:]), _SMALLEST_MARGIN) for key, each in measured.items()}
+    margins = {key: max(fmean(sorted(each)[-3:]), _SMALLEST_MARGIN) for key, each in measured.items()}
     for key in "margin_5", "margin_10":  # three of the people may come from a camera unlike any seen here
         margins[key] = max(margins[key], 0.75 * margins["margin_3"])
-    return {key: round(float(value), 3) for key, value in {"typical": typical, **margins}.items()}
+    return {key: round(value, 3) for key, value in {"typical": typical, **margins}.items()}
 
 
 def _by_view(vectors: np.ndarray, walks: Sequence[Walk]) -> dict[str, dict[str, np.ndarray]]:

@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -276,7 +277,7 @@ class Gallery:
         if any(query.model not in ("", held.identity) for query in queries):
             raise GaitError(f"another model than that of {self.path} embedded these walks. Embed them again.")
         if last is None or (last.where, last.revision) != (where, contents.revision()):
-            last = self._last_searcher = Searcher(contents, held, where)
+            last = self._last_searcher = Searcher(contents, held, deepcopy(where))
         return last
 
 

@@ -104,8 +104,8 @@ class Enrolment:
                 walk = replace(each.walk, subject=tidy(each.walk.subject))
                 check_one_name(walk, earlier)
                 if has_file(walk) and (not has_file(earlier) or _was_saved_again(walk, earlier)):
-                    labels = {"view": earlier.view, "sequence": earlier.sequence, "extra": earlier.extra}
-                    self._moved[each.fingerprint] = replace(walk, **labels)
+                    moved = replace(walk, view=earlier.view, sequence=earlier.sequence, extra=earlier.extra)
+                    self._moved[each.fingerprint] = moved
         return [each for each, earlier in zip(group, held, strict=True) if not earlier]
 
     def _write(self, batch: list[NewWalk], last: bool) -> None:

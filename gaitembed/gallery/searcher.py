@@ -196,7 +196,9 @@ def _tracks_of(queries: Sequence[Query]) -> list[list[int]]:
 
 
 def _narrow(contents: Contents, where: Where) -> Rows:
-    allowed = {key: value if isinstance(value, list | tuple) else [value] for key, value in where.items()}
+    allowed: dict[str, list] = {
+        key: [*each] if isinstance(each, list | tuple) else [each] for key, each in where.items()
+    }
     if not all(isinstance(value, str) for values in allowed.values() for value in values):
         raise GaitError(f"labels are text, so give each value of {dict(where)} as a string.")
     if "subject" in allowed:
