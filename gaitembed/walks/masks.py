@@ -20,7 +20,6 @@ _DARK, _BRIGHT = 24, 231  # levels beyond these are background or person, allowi
 _FLAT = 8  # a mask's background keeps this close to one level; a pale wall does not
 _MOST_LABELS = 40
 _SHADOW_MASK = [0, 127, 255]  # the levels of OpenCV's background subtractors
-_CUBE = np.ones((3, 3), np.uint8)
 
 
 def read_mask(picture: Picture) -> np.ndarray:
@@ -119,6 +118,10 @@ def _is_clean(image: np.ndarray) -> bool:
     """The usual mask, known from a sample of its pixels: looking at all would cost as much as decoding."""
     if image.dtype != np.uint8 or image.ndim != 2 or image.size > faults.MOST_PIXELS:
         return False
+    if image.shape in ALIGNED_SHAPES:  # scaling has left greys along the outline
+        pixels = image.tobytes()
+        black, white = pixels.count(0), pixels.count(255)
+        return black > white > 0.4 * (len(pixels) - black)
     sample = image[::8, ::8].tobytes()
     white = sample.count(255)
     return 0 < white < len(sample) / 2 and white + sample.count(0) == len(sample)
@@ -174,7 +177,8 @@ def _labels(image: np.ndarray) -> np.ndarray | None:
     background = (
         levels[0] if len(levels) <= 2 and borders[0] >= 0.4 * borders.sum() else levels[borders.argmax()]
     )
-    if len(levels) > 2 and (len(levels) > _MOST_LABELS or not _has_flat_parts(image, background)):
+    is_scene = len(levels) > _MOST_LABELS or borders.max() < 0.6 * borders.sum()
+    if len(levels) > 2 and (is_scene or not _has_flat_parts(image, background)):
         return None
     if levels.tolist() == _SHADOW_MASK:
         return (image == 255) * np.int32(255)
@@ -247,7 +251,7 @@ def _is_cut_out(grey: np.ndarray) -> bool:
     if _shaded_share(grey) < 0.5:
         return False
     figure = cv2.inRange(grey, np.array(_DARK), np.array(255))
-    outline = figure - cv2.erode(figure, _CUBE)
+    outline = figure - cv2.erode(figure, np.ones((3, 3), np.uint8))
     flat = np.count_nonzero(grey > 0.9 * grey.max()) > 0.5 * cv2.countNonZero(figure)
     return not flat and cv2.mean(grey, outline)[0] > 0.7 * cv2.mean(grey, figure)[0]
 
