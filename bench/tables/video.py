@@ -1,28 +1,45 @@
 """Video input: what is found in KTH's videos, and at what cost."""
 
+from statistics import mean
+
 from tables import Table, read
 
-SCENES = {"d1": "outdoors", "d2": "diagonal", "d3": "other clothes", "d4": "indoors"}
+RUNS = {
+    "video_kth": "`neural`",
+    "video_kth_panning": "`neural`, panning and shaking",
+    "video_kth_background": "`background`",
+}
 
 
 def video_kth() -> Table:
-    header = ["Scene", "Passes found", "Spurious walks", "Videos that need a pick"]
-    return [*header, "Rank-1, plain GEI", "Rank-1, bundled model"], [
-        [
-            f"`{row['scene']}`, {SCENES[row['scene']]}",
-            f"{row['found']} of {row['passes']}",
-            f"{row['spurious']} of {row['walks']}",
-            f"{row['videos_needing_a_pick']} of {row['people']}",
-            row["rank1_gei"] or "enrolled",
-            row["rank1_bundled"] or "enrolled",
-        ]
-        for row in read("video_kth")
+    header = ["Segmenter", "Passes found", "Other walks", "Videos that need a pick"]
+    return [*header, "Rank-1, other scene", "Rank-1, other clothes"], [
+        [label, *_summary(read(name))] for name, label in RUNS.items()
     ]
 
 
+def _summary(rows: list[dict[str, str]]) -> list[object]:
+    found, passes, walks, picks, videos = (
+        sum(int(row[column]) for row in rows)
+        for column in ("found", "passes", "walks", "videos_needing_a_pick", "people")
+    )
+    pairs = [(row, other["scene"]) for row in rows for other in rows if other is not row]
+    ranks = [
+        mean(
+            float(row[f"against_{other}"])
+            for row, other in pairs
+            if ("d3" in (row["scene"], other)) == clothes
+        )
+        for clothes in (False, True)
+    ]
+    return [f"{found} of {passes}", walks - found, f"{picks} of {videos}", *map(round, ranks)]
+
+
 def video_speed() -> Table:
-    return ["Picture", "Seconds of video", "Times real time", "Peak memory", "Of that, the walks found"], [
+    header = ["Segmenter", "Picture", "Seconds of video", "Times real time", "Peak memory"]
+    return [*header, "Of that, the walks found"], [
         [
+            f"`{row['segmenter']}`",
             f"{row['height']}p",
             f"{int(row['seconds']):,}",
             row["times_real_time"],

@@ -1,7 +1,7 @@
 """What a segmenter gives: detections of people, joined into tracklets."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -73,6 +73,14 @@ class Segmenter(Protocol):
 def bulk(mask: np.ndarray) -> float:
     """Area over height squared: 0.1 to 0.25 for one whole person."""
     return cv2.sumElems(mask)[0] / 255 / len(mask) ** 2
+
+
+def travel(detections: Sequence[Detection]) -> float:
+    """How far across or down the scene they reach, in their own heights."""
+    boxes = [each.steady_box for each in detections]
+    return float(
+        np.ptp([box.centre for box in boxes], axis=0).max() / np.median([box.height for box in boxes])
+    )
 
 
 def is_cut(box: Box, mask: np.ndarray, width: int, height: int) -> bool:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from itertools import groupby
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from gaitembed.errors import GaitError
 from gaitembed.video import DEFAULT_SEGMENTER, SEGMENTERS
 from gaitembed.video.cutting import NOT_WALKING, Stretch, masks_of, stretches
 from gaitembed.video.detections import TOGETHER, Segmenter, Tracklet, contours_of
-from gaitembed.video.identity import Appearance, number_people
+from gaitembed.video.identity import Appearance, by_wearer, number_people
 from gaitembed.video.masks import track_masks
 from gaitembed.video.recording import Frame
 from gaitembed.video.subtraction import MOVING_CAMERA, subtract_background
@@ -23,7 +24,8 @@ from gaitembed.walks.table import Clip, Track, Walk
 
 NOBODY = faults.reason("nobody walks", "Give a few steps of walking, with the whole body in view.")
 
-_Key = tuple[int, int]  # a shot, and a tracklet's number in it
+T = TypeVar("T")
+_Key = tuple[int, int, int]  # a shot, a tracklet's number in it, and how often it has changed hands
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,24 +114,29 @@ class _Walks:
     def __init__(self, preprocessing: Preprocessing, keep_frames: bool, outlines: bool) -> None:
         self.found = Extracted()
         self._preprocessing, self._keep_frames, self._keep_outlines = preprocessing, keep_frames, outlines
-        self._shot = self._width = 0
+        self._shot = 0
+        self._changes = Counter[tuple[int, int]]()
         self._appearances: dict[_Key, Appearance] = {}
         self._clips: list[tuple[_Key, Clip]] = []
         self._clutter = Counter[str]()
         self._outlines: list[tuple[_Key, int, Outline]] = []
 
-    def counted(self, image: np.ndarray) -> np.ndarray:
+    def counted(self, frame: T) -> T:
         self.found.frames_read += 1
-        self._width = image.shape[1]
-        return image
+        return frame
 
     def shot_of(self, frame: Frame) -> int:
-        self.counted(frame.image)
-        self._shot += frame.cut
+        self._shot += self.counted(frame).cut
         return self._shot
 
     def take(self, tracklet: Tracklet, shot: int) -> None:
-        key, detections = (shot, tracklet.number), tracklet.detections
+        for place, part in enumerate(by_wearer(tracklet)):
+            if place:
+                self._changes[shot, part.number] += 1
+            self._cut(part, (shot, part.number, self._changes[shot, part.number]))
+
+    def _cut(self, tracklet: Tracklet, key: _Key) -> None:
+        detections = tracklet.detections
         left_out = {each.number: each.fault or NOT_WALKING for each in detections}
         for stretch in stretches(tracklet):
             try:
@@ -140,7 +147,7 @@ class _Walks:
             left_out |= {each.number: reason for each in stretch.detections}
         reasons = Counter(filter(None, left_out.values()))
         if tracklet.is_person or "" in left_out.values():
-            self._appearances[key] = Appearance.of(detections, self._width).after(self._appearances.get(key))
+            self._appearances[key] = Appearance.of(detections).after(self._appearances.get(key))
         (self.found.dropped if key in self._appearances or TOGETHER in reasons else self._clutter).update(
             reasons
         )
@@ -153,7 +160,7 @@ class _Walks:
     def finish(self) -> Extracted:
         found, appearances = self.found, list(self._appearances.values())
         tracks = dict(zip(self._appearances, number_people(appearances), strict=True))
-        found.people = max(tracks.values(), default=0) + sum(each.changes for each in appearances)
+        found.people = max(tracks.values(), default=0)
         for key, clip in sorted(self._clips, key=lambda each: each[1].walk.span or ()):
             assert clip.walk.track
             track = replace(clip.walk.track, number=tracks[key], people=found.people)

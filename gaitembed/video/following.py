@@ -11,6 +11,7 @@ import numpy as np
 from gaitembed.video.boxes import Box, gather, pieces_of
 from gaitembed.video.pose import DOUBTFUL, Landmarker, Pose, Square
 from gaitembed.video.search import View
+from gaitembed.video.shadows import wall_shadow
 from gaitembed.walks.faults import LEAST_WALKER_HEIGHT
 
 PATIENCE = 0.3
@@ -34,6 +35,8 @@ class _Follower:
     time: float
     """When `pose` was seen."""
     since: float
+    shadowed: bool
+    """A shadow was beside them when they were found."""
     velocity: np.ndarray = field(default_factory=lambda: np.zeros(2))
     """Pixels a second."""
     doubt: float = 0
@@ -86,6 +89,13 @@ class _PoseTracker:
             if (failures := failures + found.count(False)) >= _FAILURES:
                 return
 
+    def _pose(self, view: View, square: Square, lit: bool) -> Pose:
+        """`lit` takes shadows off the wall first, since the network cannot tell a sharp one from a person."""
+        crop = square.crop(view.shot.frame.image, 256)
+        if lit and (empty := view.empty(square)) is not None:
+            crop = np.where(wall_shadow(crop, empty)[..., None], empty, crop)
+        return self._landmarker(crop, square)
+
     def _advance(self, follower: _Follower, view: View) -> bool:
         """Adds its pose to the view, if it is seen there. False once it is lost."""
         image, square = view.shot.frame.image, follower.expected(view.time)
@@ -95,9 +105,9 @@ class _PoseTracker:
             follower.glimpse is None
             or cv2.absdiff(_glimpse(image, pose), follower.glimpse).max() > _UNCHANGED
         ):
-            pose = self._landmarker(image, square)
+            pose = self._pose(view, square, lit=follower.shadowed)
             if pose.score > _KEPT and _OFF_CENTRE < _offset(square, pose.fitted) < _JUMP:
-                pose = self._landmarker(image, pose.fitted)
+                pose = self._pose(view, pose.fitted, lit=follower.shadowed)
             if pose.score < _KEPT or _offset(square, pose.fitted) > _JUMP or not _is_plausible(pose, image):
                 return abs(view.time - follower.time) < PATIENCE
             follower.glimpse = _glimpse(image, pose)
@@ -135,10 +145,10 @@ class _PoseTracker:
         image = view.shot.frame.image
         if len(self._followers) >= _MOST_PEOPLE or square.side < LEAST_WALKER_HEIGHT:
             return False
-        pose = self._landmarker(image, square)
+        pose = self._pose(view, square, lit=True)
         for least in (0.1, _KEPT):  # a rough square is put right, and a chance likeness does not last
             if pose.score > least:
-                pose = self._landmarker(image, pose.fitted)
+                pose = self._pose(view, pose.fitted, lit=True)
         settled = _offset(pose.square, pose.fitted) < 2 * _OFF_CENTRE
         if (
             pose.score < _FOUND
@@ -149,7 +159,9 @@ class _PoseTracker:
         ):
             self._failures.append((view.time, square))
             return False
-        follower = _Follower(next(self._numbers), pose, view.time, view.time)
+        empty = view.empty(pose.square)
+        shadowed = empty is not None and bool(wall_shadow(pose.square.crop(image, 256), empty).any())
+        follower = _Follower(next(self._numbers), pose, view.time, view.time, shadowed)
         view.poses[follower.number] = pose
         self._followers.append(follower)
         self._follow_back(replace(follower, velocity=np.zeros(2)))

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 _DOUBT = 2.0  # how far the network's outline usually errs
-_REACH = 6.0  # how far the clearest evidence may move it
-_CLEAR = 4.0  # times the noise: a contrast that counts for half
+_REACH = 12.0  # how far the clearest evidence may move it
+_CLEAR = 2.0  # times the noise: a contrast that counts for half
 _LEAST_NOISE = 2.0  # grey levels
 
 
@@ -22,22 +22,22 @@ def matte(picture: np.ndarray, logits: np.ndarray, empty: np.ndarray | None) -> 
     change = _length(seen - (_spread(seen, scene) if empty is None else empty))
     # Just outside, the change is noise, shadow or a poor background. The edge lies halfway up from it.
     high, low = _spread(change, person), _spread(change, scene)
+    if empty is not None:  # a limb that the network has missed is no noise
+        low = _spread(change, scene * (change < np.maximum(high / 2, 2 * low)))
     contrast = np.maximum(high - low, 1e-3)
     share = np.clip((change - low) / contrast, 0, 1)
     trust = contrast**2 / (contrast**2 + (_CLEAR * (low + _LEAST_NOISE)) ** 2)
-    return cv2.convertScaleAbs(np.clip(0.5 + (depth + _REACH * trust * (2 * share - 1)) / 6, 0, 1), alpha=255)
+    belief = np.sign(depth) * np.minimum(np.abs(depth), np.abs(logits))
+    return cv2.convertScaleAbs(
+        np.clip(0.5 + (belief + _REACH * trust * (2 * share - 1)) / 6, 0, 1), alpha=255
+    )
 
 
 def _spread(values: np.ndarray, known: np.ndarray) -> np.ndarray:
     """At each pixel, the mean of the nearest known values."""
-
-    def blurred(image: np.ndarray) -> np.ndarray:
-        return cv2.GaussianBlur(image, (0, 0), 2.5) + 0.01 * cv2.blur(image, (31, 31))
-
-    weights = blurred(known) + 1e-7
-    if values.ndim == 3:
-        known, weights = (cv2.cvtColor(image, cv2.COLOR_GRAY2BGR) for image in (known, weights))
-    return blurred(values * known) / weights
+    stack = cv2.pyrDown(cv2.merge([*(channel * known for channel in cv2.split(values)), known]))
+    *sums, weights = cv2.split(cv2.GaussianBlur(stack, (7, 7), 1.1) + 0.01 * cv2.blur(stack, (15, 15)))
+    return cv2.resize(cv2.merge([each / (weights + 1e-7) for each in sums]), known.shape[::-1])
 
 
 def _length(colours: np.ndarray) -> np.ndarray:

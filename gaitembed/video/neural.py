@@ -7,9 +7,9 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from gaitembed.video.background import brightened, exposure, small_motion, with_backgrounds
-from gaitembed.video.boxes import Box
-from gaitembed.video.camera import between, follow_camera, warp
+from gaitembed.video.background import with_backgrounds
+from gaitembed.video.boxes import Box, gather, pieces_of
+from gaitembed.video.camera import follow_camera
 from gaitembed.video.detections import (
     CUT,
     GREATEST_BULK,
@@ -20,16 +20,19 @@ from gaitembed.video.detections import (
     Tracklet,
     bulk,
     is_cut,
+    travel,
 )
 from gaitembed.video.following import PATIENCE, followed
 from gaitembed.video.matting import matte
 from gaitembed.video.pose import ANKLES, DOUBTFUL, Pose
 from gaitembed.video.recording import Frame
 from gaitembed.video.search import View, searched
+from gaitembed.video.shadows import wall_shadow
 from gaitembed.video.threads import ahead
-from gaitembed.walks.faults import LEAST_WALKER_HEIGHT
+from gaitembed.walks.faults import LEAST_WALKER_HEIGHT, reason
 from gaitembed.walks.quality import LEGS_HIDDEN, TOO_SMALL
 
+_HIDDEN = reason("partly hidden", "Give a few steps in which nothing stands before the walker.")
 _MARGIN = 10  # pixels of the network's square, around its mask
 _MOST_TOUCHED, _MOST_TOUCHED_IN_FRONT = 0.06, 0.25  # of a body's area
 _CERTAIN, _GARBLED = 0.5, 0.9  # the usual doubt of a tracklet, and that of a single pose
@@ -56,12 +59,35 @@ def _tracklets(views: Iterable[View]) -> Iterator[Tracklet]:
 
 
 def _tracklet(number: int, seen: list[tuple[Detection, float]]) -> Tracklet:
-    detections = [detection for detection, _ in seen]
-    doubt = np.median([doubt for _, doubt in seen])
-    if doubt > DOUBTFUL:
+    """A doubtful shape is furniture, unless it gets somewhere: then it is someone who is hard to see."""
+    detections, doubt = [detection for detection, _ in seen], np.median([doubt for _, doubt in seen])
+    if doubt > DOUBTFUL and travel(detections) < 1:
         return Tracklet(number, [replace(each, fault=_no_person(each.box)) for each in detections], False)
+    if sum(each.fault == LEGS_HIDDEN for each in detections) > sum(not each.fault for each in detections) / 2:
+        detections = _all_legless(detections)
     lasts = detections[-1].time - detections[0].time >= _LEAST_SECONDS
-    return Tracklet(number, detections, bool(lasts and doubt < _CERTAIN))
+    return Tracklet(number, _without_halves(detections), bool(lasts and doubt < _CERTAIN))
+
+
+def _all_legless(detections: list[Detection]) -> list[Detection]:
+    """The network does not notice in every frame, so frames that are no taller count as legless too."""
+    legless = [each for each in detections if each.fault == LEGS_HIDDEN]
+    stout = np.quantile([bulk(each.mask) for each in legless], 0.2)
+    return [
+        replace(each, fault=each.fault or LEGS_HIDDEN * bool(bulk(each.mask) > max(0.8 * stout, 0.2)))
+        for each in detections
+    ]
+
+
+def _without_halves(detections: list[Detection]) -> list[Detection]:
+    """Behind a post or a door frame, much of the trunk is missing."""
+    trunks = np.array([bulk(each.mask[: len(each.mask) // 2 + 1]) for each in detections])
+    whole = [trunk for trunk, each in zip(trunks, detections, strict=True) if not each.fault]
+    halves = trunks < 0.65 * np.median(whole or [0])
+    return [
+        replace(each, fault=each.fault or _HIDDEN * bool(half))
+        for each, half in zip(detections, halves, strict=True)
+    ]
 
 
 def _detection(view: View, pose: Pose) -> Detection | None:
@@ -75,8 +101,14 @@ def _detection(view: View, pose: Pose) -> Detection | None:
     region = around.grown(_MARGIN).clipped(in_picture).within(256, 256)
     if min(region.width, region.height) < _MARGIN:
         return None
-    picture, empty = square.crop(frame.image, 256)[region.pixels], _empty(view, pose)
-    mask = matte(picture, logits[region.pixels], None if empty is None else empty[region.pixels])
+    picture, empty = square.crop(frame.image, 256)[region.pixels], view.empty(square)
+    logits, empty = logits[region.pixels], None if empty is None else empty[region.pixels]
+    if empty is not None and (shadow := wall_shadow(picture, empty)).any():
+        picture, logits = (
+            np.where(shadow[..., None], empty, picture),
+            np.where(shadow, -np.abs(logits), logits),
+        )
+    mask = _largest_body(matte(picture, logits, empty))
     if not (inner := Box.around(mask > 127)):
         return None
     box = inner.moved(region.left, region.top).scaled(zoom).moved(square.box.left, square.box.top)
@@ -97,15 +129,13 @@ def _own_logits(pose: Pose) -> np.ndarray:
     return np.where(np.isin(labels, labels[near > 0]), pose.logits, -np.abs(pose.logits))
 
 
-def _empty(view: View, pose: Pose) -> np.ndarray | None:
-    """The pose's square without the person, if the camera is steady enough to know it."""
-    shot, background = view.shot, view.background
-    if background is None:
-        return None
-    gain = exposure(warp(background.small, small_motion(background.pose, shot)), shot.small)
-    return brightened(
-        pose.square.crop(warp(background.image, between(background.pose, shot.pose)), 256), gain
-    )
+def _largest_body(mask: np.ndarray) -> np.ndarray:
+    """Without specks, which would stretch its box."""
+    labels, pieces = pieces_of((mask > 127).view(np.uint8), least_area=1)
+    if len(pieces) < 2:
+        return mask
+    body = gather([piece for piece in pieces if piece.area > pieces[0].area / 60])[0]
+    return mask * cv2.dilate(np.isin(labels, body.labels).view(np.uint8), np.ones((7, 7)))
 
 
 def _fault(view: View, pose: Pose, box: Box, mask: np.ndarray) -> str:
@@ -118,7 +148,7 @@ def _fault(view: View, pose: Pose, box: Box, mask: np.ndarray) -> str:
     unseen = (
         pose.visible[ANKLES].max() < 0.3 or pose.joints[ANKLES, 1].mean() > box.bottom + 0.03 * box.height
     )
-    if unseen or bulk(mask) > GREATEST_BULK:
+    if unseen or box.height < 0.75 * pose.fitted.height or bulk(mask) > GREATEST_BULK:
         return LEGS_HIDDEN
     return _no_person(box) if pose.doubt > _GARBLED else ""
 

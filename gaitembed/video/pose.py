@@ -139,9 +139,9 @@ class Landmarker:
     def __init__(self) -> None:
         self._network = _load(LANDMARKER)
 
-    def __call__(self, image: np.ndarray, square: Square) -> Pose:
-        """Of the person in the middle of the square."""
-        points, score, logits = _run(self._network, _levelled(square.crop(image, 256)), outputs=3)
+    def __call__(self, crop: np.ndarray, square: Square) -> Pose:
+        """Of the person in the middle of the square's 256 x 256 crop."""
+        points, score, logits = _run(self._network, _levelled(crop), outputs=3)
         points = points.reshape(-1, 5)
         places = points[:, :3] * (square.side / 256) + [square.box.left, square.box.top, 0]
         centre, top = places[_JOINTS : _JOINTS + 2, :2]

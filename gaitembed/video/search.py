@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
-from gaitembed.video.background import Background, change_between
+from gaitembed.video.background import Background, brightened, change_between, exposure, small_motion
 from gaitembed.video.boxes import Box
-from gaitembed.video.camera import Shot
+from gaitembed.video.camera import Shot, between, warp
 from gaitembed.video.pose import Detector, Pose, Square
 
 _INTERVAL = 0.24  # seconds between searches; whoever is found is then followed back in time
@@ -37,6 +37,18 @@ class View:
     @property
     def time(self) -> float:
         return self.shot.frame.time
+
+    def empty(self, square: Square) -> np.ndarray | None:
+        """The square's 256 x 256 crop with nobody in it, if the camera is steady enough to know it."""
+        shot, background = self.shot, self.background
+        if background is None:
+            return None
+        gain = exposure(warp(background.small, small_motion(background.pose, shot)), shot.small)
+        motion = between(shot.pose, background.pose)
+        x, y, _ = motion @ (square.x, square.y, 1)
+        return brightened(
+            Square(x, y, square.side * np.hypot(*motion[0, :2])).crop(background.image, 256), gain
+        )
 
 
 def searched(shots: Iterable[tuple[Shot, Background | None]]) -> Iterator[View]:

@@ -53,6 +53,23 @@ def cast_shadow(
     return shadow
 
 
+def wall_shadow(picture: np.ndarray, empty: np.ndarray) -> np.ndarray:
+    """Where the scene's pattern shows through, only darker, and what is as dark close by. Boolean."""
+    seen, scene = (
+        cv2.log(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) + np.float32(4)) for image in (picture, empty)
+    )
+    light = seen - scene
+    unexplained, pattern = (
+        cv2.blur(each**2, (7, 7)) - cv2.blur(each, (7, 7)) ** 2 for each in (light, scene)
+    )
+    shows = (unexplained < 0.2 * pattern) & (light > np.log(_DARKEST)) & (light < np.log(0.85))
+    sure = cv2.erode(shows.view(np.uint8), _SQUARE)
+    if cv2.countNonZero(sure) < 100:
+        return np.zeros_like(shows)
+    as_dark = (np.abs(light - np.median(light[sure > 0])) < 0.12) & (cv2.dilate(sure, np.ones((41, 41))) > 0)
+    return cv2.dilate(cv2.morphologyEx(as_dark.view(np.uint8), cv2.MORPH_OPEN, _SQUARE), _SQUARE) > 0
+
+
 def _nowhere_steep(dimming: np.ndarray) -> np.ndarray:
     """The highest such surface under it: down the columns, then along the rows."""
     slope = _SOFT_SLOPE / len(dimming)

@@ -15,6 +15,7 @@ from gaitembed.video.detections import (
     Detection,
     Tracklet,
     bulk,
+    travel,
 )
 from gaitembed.walks.faults import LEAST_FRAMES
 
@@ -136,11 +137,8 @@ def _judged(detections: Sequence[Detection]) -> list[Detection]:
 
 def _is_someone(detections: Sequence[Detection]) -> bool:
     """Whole and upright for a while, and not fixed to one place as a swaying branch or a ghost is."""
-    boxes = [each.steady_box for each in detections if _is_upright(each) and not each.fault]
-    if len(boxes) < max(LEAST_FRAMES, len(detections) / 4):
-        return False
-    travelled = np.ptp([box.centre for box in boxes], axis=0).max()
-    return bool(travelled > 0.4 * np.median([box.height for box in boxes]))
+    whole = [each for each in detections if _is_upright(each) and not each.fault]
+    return len(whole) >= max(LEAST_FRAMES, len(detections) / 4) and travel(whole) > 0.4
 
 
 def _is_upright(detection: Detection) -> bool:

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from gaitembed.data.reader import clips_of
+from gaitembed.data.reader import read_clips
 from gaitembed.simulation import walk_masks
+from gaitembed.video.extraction import extract
+from gaitembed.video.recording import Frame
 from gaitembed.walks.alignment import align
 from gaitembed.walks.preprocessing import Preprocessing
 
@@ -70,8 +72,19 @@ def save(path, frames, rate=25, codec="mp4v"):
     return path
 
 
-def clips(path):
-    return list(clips_of(path, Preprocessing()))
+def clips(path, segmenter="background"):
+    return list(read_clips(path, Preprocessing(), segmenter=segmenter))
+
+
+def extracted(frames, segmenter="neural", rate=25, **options):
+    """Straight from painted frames, with no file between."""
+    footage = (Frame(place + 1, place / rate, image) for place, image in enumerate(frames))
+    return extract(footage, Preprocessing(), segmenter, **options)
+
+
+def moved(frame, x=0.0, y=0.0, roll=0.0, zoom=1.0):
+    motion = cv2.getRotationMatrix2D((160, 120), roll, zoom) + np.array([[0, 0, x], [0, 0, y]])
+    return cv2.warpAffine(frame, motion, (320, 240), borderMode=cv2.BORDER_REPLICATE)
 
 
 def likeness(clip, walker):

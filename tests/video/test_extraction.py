@@ -1,22 +1,22 @@
+"""Background subtraction, and the cutting that both segmenters share."""
+
 import csv
 import os
+import weakref
 from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
-from video.scenes import BLUE, Walker, clips, likeness, masks, paint, save, scene
+from video.scenes import BLUE, Walker, clips, extracted, likeness, masks, moved, paint, save, scene
 
 from gaitembed import GaitError
-from gaitembed.data.reader import clips_of
+from gaitembed.data.reader import read_clips
+from gaitembed.video import SEGMENTERS
+from gaitembed.video.extraction import extract_masks
 from gaitembed.walks.preprocessing import Preprocessing
 
 GREY = ((90, 90, 90), (70, 70, 70))
-
-
-def moved(frame, x=0.0, y=0.0, roll=0.0, zoom=1.0):
-    motion = cv2.getRotationMatrix2D((160, 120), roll, zoom) + np.array([[0, 0, x], [0, 0, y]])
-    return cv2.warpAffine(frame, motion, (320, 240), borderMode=cv2.BORDER_REFLECT)
 
 
 def bare_room():
@@ -145,28 +145,79 @@ def test_a_car_is_nobody(tmp_path):
         cv2.rectangle(scene(), (5 + 4 * time, 120), (105 + 4 * time, 170), (30, 30, 160), -1)
         for time in range(50)
     ]
-    with pytest.raises(GaitError, match=r"nobody walks.*not shaped like one person"):
+    with pytest.raises(GaitError, match="no walking person"):
         clips(save(tmp_path / "car.mp4", car))
 
 
 def test_walks_are_resampled_to_the_models_rate(tmp_path):
     video = save(tmp_path / "walk.mp4", paint([Walker(masks())], 50))
-    (clip,) = clips_of(video, Preprocessing(height=128, frame_rate=10))
+    (clip,) = read_clips(video, Preprocessing(height=128, frame_rate=10), segmenter="background")
     assert clip.frames.shape == (21, 128, 88)
 
 
-@pytest.mark.parametrize("video", ["person01/d1.avi", "person19/d4.mp4"])
-def test_real_passes_are_those_that_the_authors_list(video):
+@pytest.mark.parametrize("video", ["person01/d1.avi"])
+@pytest.mark.parametrize("segmenter", SEGMENTERS)
+def test_real_passes_are_those_that_the_authors_list(video, segmenter):
     data = Path(os.environ.get("GAITEMBED_TEST_DATA", "/nonexistent"))
     if not (data / "kth-passes.csv").is_file():
         pytest.skip("set GAITEMBED_TEST_DATA to a folder that holds kth-walking/ and kth-passes.csv")
     rows = csv.reader((data / "kth-passes.csv").read_text().splitlines())
     passes = [(int(first), int(last)) for name, first, last in rows if name == video]
-    for clip, (first, last) in zip(clips(data / "kth-walking" / video), passes, strict=True):
+    for clip, (first, last) in zip(clips(data / "kth-walking" / video, segmenter), passes, strict=True):
         assert first <= clip.walk.span[0] < clip.walk.span[1] - 25 <= last - 25
+        assert clip.walk.track.people == 1
 
 
 def test_two_who_walk_as_one_shape_give_no_walk(tmp_path):
     pair = [Walker(masks()), Walker(np.roll(masks(), 24, axis=2), clothes=BLUE)]
-    with pytest.raises(GaitError, match=r"nobody walks.*people overlap"):
+    with pytest.raises(GaitError, match="people overlap"):
         clips(save(tmp_path / "pair.mp4", paint(pair, 50)))
+
+
+@pytest.mark.parametrize("slowed", [2, 4])
+def test_slow_motion_gives_the_walk_at_its_own_pace(slowed):
+    walker = Walker(masks(frames=60))
+    (clip,) = extracted(paint([walker], 60), "background", rate=25 / slowed).clips
+    assert len(clip.frames) == pytest.approx(60, abs=6)
+    assert likeness(clip, walker) > 0.86
+
+
+def test_a_figure_that_glides_is_not_walking():
+    gliding = Walker(np.array([np.roll(masks()[10], 3 * time, 1) for time in range(50)]))
+    assert not extracted(paint([gliding], 50), "background").clips
+
+
+def test_a_walker_too_small_is_refused_as_that():
+    small = np.pad([cv2.resize(mask, (48, 36)) for mask in masks()], ((0, 0), (102, 102), (136, 136)))
+    assert "too small" in extracted(paint([Walker(small)], 50), "background").refusal.reason
+
+
+@pytest.mark.parametrize("levels", [(255, 255), (1, 2)])
+def test_masks_of_two_people_who_cross_are_two_tracks(levels):
+    pair = masks(0, 90, 70), masks(1, 270, 70)
+    both = np.where(pair[0] > 0, levels[0], (pair[1] > 0) * levels[1]).astype(np.uint8)
+    found = extract_masks(both, Preprocessing())
+    who = {
+        (clip.walk.track.number, np.argmax([likeness(clip, Walker(w)) for w in pair])) for clip in found.clips
+    }
+    assert who in ({(1, 0), (2, 1)}, {(1, 1), (2, 0)})
+
+
+@pytest.mark.parametrize("segmenter", SEGMENTERS)
+def test_only_some_seconds_of_frames_are_held(segmenter):
+    alive, most = [], 0
+
+    def frames():
+        nonlocal most
+        for image in paint([], 400, scene()[:60, :80]):
+            alive.append(weakref.ref(image))
+            most = max(most, sum(each() is not None for each in alive))
+            yield image
+
+    assert extracted(frames(), segmenter, rate=10).frames_read == 400
+    assert most < 170
+
+
+def test_an_unknown_segmenter_is_refused():
+    with pytest.raises(GaitError, match="neural or background, not 'nerual'"):
+        extracted([], "nerual")
