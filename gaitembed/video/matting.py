@@ -9,6 +9,7 @@ import numpy as np
 _DOUBT = 2.0  # how far the network's outline usually errs
 _REACH = 12.0  # how far the clearest evidence may move it
 _CLEAR = 2.0  # times the noise: a contrast that counts for half
+_EDGE = 0.4  # of the way from the scene to the person; under half, since clothes vary more than noise
 _LEAST_NOISE = 2.0  # grey levels
 
 
@@ -20,17 +21,15 @@ def matte(picture: np.ndarray, logits: np.ndarray, empty: np.ndarray | None) -> 
     person, scene = (depth > _DOUBT).astype(np.float32), (depth < -1.5 * _DOUBT).astype(np.float32)
     seen = picture.astype(np.float32)
     change = _length(seen - (_spread(seen, scene) if empty is None else empty))
-    # Just outside, the change is noise, shadow or a poor background. The edge lies halfway up from it.
+    # Just outside, the change is noise, shadow or a poor background. Just inside, it is the person's.
     high, low = _spread(change, person), _spread(change, scene)
     if empty is not None:  # a limb that the network has missed is no noise
         low = _spread(change, scene * (change < np.maximum(high / 2, 2 * low)))
     contrast = np.maximum(high - low, 1e-3)
-    share = np.clip((change - low) / contrast, 0, 1)
+    evidence = np.clip(2 * ((change - low) / contrast - _EDGE), -2 * _EDGE, 1)
     trust = contrast**2 / (contrast**2 + (_CLEAR * (low + _LEAST_NOISE)) ** 2)
     belief = np.sign(depth) * np.minimum(np.abs(depth), np.abs(logits))
-    return cv2.convertScaleAbs(
-        np.clip(0.5 + (belief + _REACH * trust * (2 * share - 1)) / 6, 0, 1), alpha=255
-    )
+    return cv2.convertScaleAbs(np.clip(0.5 + (belief + _REACH * trust * evidence) / 6, 0, 1), alpha=255)
 
 
 def _spread(values: np.ndarray, known: np.ndarray) -> np.ndarray:
