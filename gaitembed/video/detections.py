@@ -17,7 +17,7 @@ CUT = faults.reason("cut by the border", "Film the whole body, from head to feet
 TOGETHER = faults.reason("people overlap", "Give a few steps in which the walker is clear of other people.")
 NO_PERSON = faults.reason(
     "no walking person: what moves is not shaped like one",
-    "See what was found with `gaitembed prepare --preview`.",
+    "See what was found with `gaitembed prepare --preview`. A picture that lies on its side must be turned.",
 )
 
 LONGEST_TRACKLET = 12.0

@@ -19,6 +19,7 @@ _ELSEWHERE = 0.5  # what it counts against someone that they do not come back wh
 _CHANGED_CLOTHES = 0.6  # within a tracklet, from one moment to the next
 _BRIEF, _LONGEST_ABSENCE = 1.2, 300.0  # seconds
 _GLIMPSE = 5.0  # seconds before or after a pass, in which its person may be seen in part
+_BLACK = 30  # grey levels added before a logarithm, since the ratios of dark colours are all noise
 _CLEARLY = 1.3  # times nearer than a rival
 
 
@@ -58,6 +59,8 @@ class Appearance:
     """The whole person was seen, so that what follows can be compared."""
     clothes: np.ndarray
     """(bands, 3) log colour."""
+    light: float
+    """The log brightness of what is around them."""
     build: np.ndarray
     """The mean width at each level of the body."""
     heights: np.ndarray
@@ -75,6 +78,7 @@ class Appearance:
             _Moment.of(seen[::-1][:10]),
             whole,
             np.median([_clothes(each) for each in near], axis=0),
+            np.log(np.median([cv2.mean(each.picture, ~each.mask >> 7)[1] for each in near]) + _BLACK),
             thumbnails(near).mean(0).sum(1),
             np.median(np.split(sizes, 3), axis=1),
         )
@@ -146,8 +150,11 @@ def _distance(earlier: Appearance, later: Appearance) -> float:
     if earlier.overlaps(later):
         return np.inf
     if not (earlier.whole and later.whole):
-        return 0.9 + miss / 10 if gap < _GLIMPSE else np.inf
-    clothes = np.sqrt(np.square(earlier.clothes - later.clothes).mean()) / _CLOTHES
+        return 0.9 + miss / 30 if gap < _GLIMPSE else np.inf
+    # The exposure may have changed by as much as the surroundings have.
+    colours = earlier.clothes - later.clothes
+    exposure = np.clip(colours.mean(), *sorted([0, earlier.light - later.light]))
+    clothes = np.sqrt(np.square(colours - exposure).mean()) / _CLOTHES
     build = np.abs(earlier.build - later.build).sum() / earlier.build.sum() / _BUILD
     # Heights compare only at one distance, which the row of the feet tells unless the camera tilts or zooms.
     differences = np.abs(earlier.heights[:, None] - later.heights).reshape(-1, 3)
@@ -162,4 +169,4 @@ def _clothes(detection: Detection) -> np.ndarray:
     own = (detection.mask > 200).view(np.uint8)
     own[:, own.sum(0).argmax()] = 1  # so that a band which the mask has lost still has a colour
     bands = [slice(*band) for band in (_BANDS * len(own)).astype(int)]
-    return np.log(np.array([cv2.mean(detection.picture[band], own[band])[:3] for band in bands]) + 30)
+    return np.log(np.array([cv2.mean(detection.picture[band], own[band])[:3] for band in bands]) + _BLACK)

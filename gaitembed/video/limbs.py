@@ -52,11 +52,21 @@ def slow_motion(legs: np.ndarray, times: np.ndarray) -> int:
     columns = legs.sum(1)
     spread = columns @ np.abs(np.arange(_COLUMNS) - _COLUMNS / 2 + 0.5) / (columns.sum(1) + 1e-3) / _ROWS
     narrow, wide = np.quantile(spread, [0.1, 0.9])
-    level = (spread - narrow) / max(wide - narrow, 1e-3)
-    decided = np.flatnonzero(np.abs(level - 0.5) > 0.2)
-    changes = times[decided[1:][np.diff(level[decided] > 0.5)]]
+    changes = times[_reversals(spread, (wide - narrow) / 4)]  # at an angle, every other step is shallow
     if wide - narrow < _SIDE_VIEW or len(changes) < 3:
         return 1
     steps = changes[2:] - changes[:-2]
     # A missed step makes one interval long. Slow motion makes them all so.
     return round(float(np.median(steps)) / _STEP) if np.quantile(steps, 0.2) > _SLOWEST_STEP else 1
+
+
+def _reversals(values: np.ndarray, least: float) -> list[int]:
+    """The peaks and troughs from which the values turn back by at least that much, after the first."""
+    found, extreme, sign = [], 0, 1
+    for place, value in enumerate(values):
+        if sign * (value - values[extreme]) > 0:
+            extreme = place
+        elif sign * (values[extreme] - value) > least:
+            found.append(extreme)
+            extreme, sign = place, -sign
+    return found[1:]

@@ -28,6 +28,7 @@ from gaitembed.video.pose import ANKLES, DOUBTFUL, Pose
 from gaitembed.video.recording import Frame
 from gaitembed.video.search import View, searched
 from gaitembed.video.shadows import wall_shadow
+from gaitembed.video.steadying import steadied
 from gaitembed.video.threads import ahead
 from gaitembed.walks.faults import LEAST_WALKER_HEIGHT, reason
 from gaitembed.walks.quality import LEGS_HIDDEN, TOO_SMALL
@@ -66,7 +67,7 @@ def _tracklet(number: int, seen: list[tuple[Detection, float]]) -> Tracklet:
     if sum(each.fault == LEGS_HIDDEN for each in detections) > sum(not each.fault for each in detections) / 2:
         detections = _all_legless(detections)
     lasts = detections[-1].time - detections[0].time >= _LEAST_SECONDS
-    return Tracklet(number, _without_halves(detections), bool(lasts and doubt < _CERTAIN))
+    return Tracklet(number, steadied(_without_halves(detections)), bool(lasts and doubt < _CERTAIN))
 
 
 def _all_legless(detections: list[Detection]) -> list[Detection]:

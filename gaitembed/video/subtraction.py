@@ -51,11 +51,12 @@ def _detect(shot: Shot, background: Background, dropped: Counter[str]) -> list[D
     if cv2.countNonZero(changed) > _MOST_CHANGED * changed.size:
         return None
     factor = shot.frame.image.shape[1] / shot.small.shape[1]
-    regions = [_around(piece).scaled(factor) for piece in gather(pieces_of(changed, least_area=12)[1])]
+    pieces = gather(pieces_of(changed, least_area=12)[1])
+    regions = [_around(piece).scaled(factor) for piece in pieces]
     large = _apart([region for region in regions if region.height > 1.3 * LEAST_WALKER_HEIGHT])
     detections = [each for region in large for each in _outlined(region, shot, background, gain)]
     dropped[TOO_SMALL] += not detections and any(
-        region.width < region.height < 2 * LEAST_WALKER_HEIGHT for region in regions
+        piece.box.width < piece.box.height < LEAST_WALKER_HEIGHT / factor + 4 for piece in pieces
     )
     return detections
 

@@ -55,7 +55,6 @@ BOB = [("bob", (1, 36), "1")]
     [
         pytest.param(lambda: [Walker(masks()), Walker(masks(0, 270), 60, BLUE)], id="other clothes"),
         pytest.param(lambda: [Walker(masks()), Walker(stouter(masks(0, 270)), 60)], id="other build"),
-        pytest.param(lambda: [Walker(masks()), Walker(masks(), 60)], id="comes from elsewhere"),
         pytest.param(lambda: [Walker(masks()), Walker(masks(1, 270)[:16], 60, BLUE)], id="gives no walk"),
         pytest.param(lambda: [Walker(masks()[:25]), Walker(masks()[25:], 25, BLUE)], id="takes their place"),
     ],

@@ -102,10 +102,10 @@ def test_a_turn_ends_a_walk(tmp_path):
     assert back.walk.extra["tracks"] == "1"
 
 
-def test_standing_is_no_part_of_a_walk(tmp_path):
+def test_standing_is_no_part_of_a_walk():
     walk = masks()
     walker = Walker(np.concatenate([walk[:1].repeat(100, 0), walk, walk[-1:].repeat(100, 0)]))
-    (clip,) = clips(save(tmp_path / "walk.mp4", paint([walker], 250)))
+    (clip,) = extracted(paint([walker], 250), "background").clips
     assert clip.walk.span == pytest.approx((101, 150), abs=8)
     assert likeness(clip, walker) > 0.86
 
@@ -134,10 +134,11 @@ def test_a_moving_camera_is_refused(tmp_path, motion):
         clips(video)
 
 
+@pytest.mark.parametrize("segmenter", SEGMENTERS)
 @pytest.mark.parametrize("length", [1, 40])
-def test_an_empty_scene_reports_what_was_read(tmp_path, length):
-    with pytest.raises(GaitError, match=rf"nobody walks \({length} frames read, 0 silhouettes kept"):
-        clips(save(tmp_path / "empty.mp4", paint([], length)))
+def test_an_empty_scene_reports_what_was_read(length, segmenter):
+    refusal = extracted(paint([], length), segmenter).refusal
+    assert (refusal.reason, refusal.detail) == ("nobody walks", f"{length} frames read, 0 silhouettes kept")
 
 
 def test_a_car_is_nobody(tmp_path):

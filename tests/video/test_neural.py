@@ -26,6 +26,13 @@ def hand_held(walker):
         yield moved(frame, *random.normal([20 * np.sin(time / 10), 0, 0], [2, 2, 0.3]))
 
 
+def before_a_bare_wall(walker):
+    """Nothing but the walker shows how the camera shakes."""
+    random = np.random.default_rng(0)
+    for frame in paint([walker], len(walker.masks), np.full((240, 320, 3), 170, np.uint8)):
+        yield moved(frame, *random.normal(0, 3, 2))
+
+
 def with_shadow_on_the_wall(walker):
     for mask in walker.masks:
         wall = scene() * np.where(np.roll(mask, (-6, 30), (0, 1)) > 0, 0.55, 1)[..., None]
@@ -41,6 +48,7 @@ def still(walker):
     [
         pytest.param(lambda: masks(frames=40), still, id="fixed camera"),
         pytest.param(lambda: masks(frames=40), hand_held, id="hand-held"),
+        pytest.param(lambda: masks(frames=40), before_a_bare_wall, id="shaking before a bare wall"),
         pytest.param(lambda: masks(frames=40), with_shadow_on_the_wall, id="shadow on a wall"),
         pytest.param(lambda: in_place(masks(frames=40)), still, id="treadmill"),
         pytest.param(lambda: in_place(masks(frames=40)), followed, id="following camera"),
