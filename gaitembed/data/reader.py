@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
-from typing import Any, cast
+from typing import cast
 
 from gaitembed.console import track
 from gaitembed.data.decoding import Reading, Watch, decode_rows
@@ -82,7 +82,3 @@ def suited_preprocessing(table: Table, default: Preprocessing) -> Preprocessing:
     """For a model that can take any: what the walks have already, or their data set's alignment."""
     data_set = data_set_of(table)
     return table.preprocessing or (replace(default, alignment=data_set.alignment) if data_set else default)
-
-
-def clips_of(item: Any, preprocessing: Preprocessing, frames: bool = True) -> Iterator[Clip]:
-    return read_clips(item, preprocessing, frames)
