@@ -2,7 +2,6 @@
 
 python bench/bundled.py accuracy CASIA_A [--model M]     # real and simulated people, by view difference
 python bench/bundled.py steadiness CASIA_A               # mirrored, at half the rate, cut to one cycle
-python bench/bundled.py finetune CASIA_A                 # five people against the other five, and back
 """
 
 import argparse
@@ -16,9 +15,8 @@ from common import Row, write
 
 import gaitembed
 from gaitembed.data.decoding import files_of
-from gaitembed.data.reader import clips_of, read_clips
+from gaitembed.data.reader import read_clips
 from gaitembed.data.sources import open_source
-from gaitembed.data.store import prepare
 from gaitembed.evaluation import Evaluation, protocol_for, score
 from gaitembed.simulation.datasets import synthesize
 from gaitembed.walks.masks import read_mask
@@ -52,7 +50,7 @@ def accuracy(real: Table, name: str, scratch: Path) -> list[Row]:
     for kind, table in (("real", real), ("simulated", open_source(scratch / "simulated"))):
         clips = list(read_clips(table, model.preprocessing))
         branches = model.embed_branches(clips)
-        vectors = {"gei": gaitembed.load("gei").embed_clips(clips).vectors}
+        vectors = {"gei": gaitembed.load("gei").embed(clips)}
         for branch, part in zip(model.config.branches, branches, strict=True):
             vectors[f"{branch.backbone} alone"] = part.numpy()
         vectors[name] = model.fuse(branches).numpy()
@@ -75,12 +73,7 @@ def steadiness(table: Table, name: str, scratch: Path) -> list[Row]:
 
     own_view = views[is_probe, None] == views[in_gallery]
     galleries = {"all views": own_view | True, "own view": own_view, "other views": ~own_view}
-    changed = {
-        change: model.embed_clips(
-            next(clips_of(alter(masks), model.preprocessing)) for masks in probes
-        ).vectors
-        for change, alter in CHANGES.items()
-    }
+    changed = {change: model.embed([alter(masks) for masks in probes]) for change, alter in CHANGES.items()}
     rows = []
     for change, gallery in product(CHANGES, galleries):
         before, after = (nearest(each, galleries[gallery]) for each in (vectors[is_probe], changed[change]))
@@ -97,23 +90,8 @@ def steadiness(table: Table, name: str, scratch: Path) -> list[Row]:
     return rows
 
 
-def finetune(table: Table, name: str, scratch: Path) -> list[Row]:
-    """Each half is scored by the model that was tuned on the other half."""
-    model, people, rows = gaitembed.load(name), table.subjects, []
-    for index, half in enumerate((people[::2], people[1::2])):
-        own = table.select(lambda walk, half=half: walk.subject in half)
-        others = table.select(lambda walk, half=half: walk.subject not in half)
-        store = prepare(own, scratch / f"store{index}", model.preprocessing)
-        run = gaitembed.train("finetune", store.path, scratch / f"run{index}", [f"model.start_from={name}"])
-        for stage, contender in (("before", model), ("after", gaitembed.load(run.model))):
-            rows.append(
-                {"rotation": index + 1, "model": stage} | figures(gaitembed.evaluate(contender, others))
-            )
-    return rows
-
-
 def main() -> None:
-    parts = {part.__name__: part for part in (accuracy, steadiness, finetune)}
+    parts = {part.__name__: part for part in (accuracy, steadiness)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", choices=parts)
     parser.add_argument("casia_a", type=Path)

@@ -1,8 +1,29 @@
-"""How well the bundled model does: the README's table, the model card's and the verdicts'."""
+"""How well the bundled model does: the README's table, the model card's and the simulator's."""
 
 from tables import Table, read
 
-NAMES = {"gei": "plain GEI", "bundled": "**bundled**", "before": "bundled", "after": "fine-tuned"}
+NAMES = {"gei": "plain GEI", "bundled": "**bundled**", "gaitset": "GaitSet"}
+PARTS = {
+    "views": "From another side (CASIA-A, 10 people)",
+    "pace_and_bag": "At another pace, or with a bag (CASIA-C, 25 people)",
+    "scenes": "In another scene (KTH videos, 13 people)",
+    "clothes": "In other clothes (KTH videos)",
+    "score": "**Their mean, the real-people score**",
+}
+MEASURES = {
+    "trochanterionheight": "Height of the hip",
+    "lateralfemoralepicondyleheight": "Height of the knee",
+    "chestdepth": "Depth of the chest",
+    "waistbreadth": "Breadth of the waist",
+    "waistdepth": "Depth of the waist",
+    "hipbreadth": "Breadth of the hips",
+    "buttockdepth": "Depth of the hips",
+    "headbreadth": "Breadth of the head",
+    "headlength": "Length of the head",
+    "footlength": "Length of the foot",
+    "correlation of waistbreadth and waistdepth": "Correlation of the waist's breadth and depth",
+    "correlation of hipbreadth and buttockdepth": "Correlation of the hips' breadth and depth",
+}
 FIGURES = {
     "same_view": "Rank-1, same view",
     "cross_view": "Across views",
@@ -14,22 +35,18 @@ FIGURES = {
 
 
 def headline() -> Table:
-    real = {row["model"]: row for row in read("bundled_accuracy") if row["data"] == "real"}
-    scenes = [row for row in read("video_kth") if row["rank1_bundled"]]
-    models = ("gei", "bundled")
-    filmed = [
-        sum(float(row[f"rank1_{model}"]) * int(row["walks"]) for row in scenes)
-        / sum(int(row["walks"]) for row in scenes)
-        for model in models
+    models = read("real_neural")
+    return ["Rank-1 in percent", *(NAMES[row["model"]] for row in models)], [
+        [part, *(f"{float(row[key]):.0f}" for row in models)] for key, part in PARTS.items()
     ]
-    same, across = ([float(real[model][key]) for model in models] for key in ("same_view", "cross_view"))
-    people = max(int(row["people"]) for row in scenes)
-    rows = {
-        f"CASIA-A silhouettes, {real['bundled']['people']} people, same view": same,
-        "The same, across views": across,
-        f"KTH videos, {people} people, in another scene or other clothes": filmed,
-    }
-    return ["", "Plain GEI", "Bundled model"], [[name, *map(round, ranks)] for name, ranks in rows.items()]
+
+
+def real_people() -> Table:
+    return ["Model", "KTH's segmenter", "Views", "Pace and bag", "Scenes", "Clothes", "The score"], [
+        [NAMES[row["model"]], segmenter, *map(row.get, PARTS)]
+        for segmenter in ("neural", "background")
+        for row in read(f"real_{segmenter}")
+    ]
 
 
 def bundled_accuracy() -> Table:
@@ -49,17 +66,7 @@ def bundled_steadiness() -> Table:
     return header, [[change, *galleries.values()] for change, galleries in changes.items()]
 
 
-def bundled_finetune() -> Table:
-    return ["Rotation", "Model", *FIGURES.values()], [
-        [row["rotation"], NAMES[row["model"]], *map(row.get, FIGURES)] for row in read("bundled_finetune")
+def proportions() -> Table:
+    return ["In percent of height, mean and deviation", "Real", "Simulated"], [
+        [MEASURES[row["measure"]], row["real"], row["simulated"]] for row in read("proportions")
     ]
-
-
-def verdicts() -> Table:
-    galleries: dict[str, list[str]] = {}
-    for row in sorted(read("unknown"), key=lambda row: row["data"] != "real"):
-        figures = galleries.setdefault(row["gallery"].capitalize(), [])
-        figures += row["strangers_named"], row["members_recognised"]
-    recognised = "Members recognised"
-    header = ["Gallery", "Real: strangers named", recognised, "Simulated: strangers named", recognised]
-    return header, [[gallery, *figures] for gallery, figures in galleries.items()]
