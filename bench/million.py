@@ -20,6 +20,7 @@ from gaitembed.simulation import Population, population_clips, walk_masks
 FOLDER = Path(__file__).parents[1] / "runs" / "bench"
 POPULATION = Population(people=600, walks=6, frames=32)
 PEOPLE, WALKS_EACH, ROUNDS, QUERIES = 12_500, 8, 10, 1000
+GAUSSIANS = 8
 PERTURBATION = 0.1  # the length of the noise on a copy
 
 
@@ -53,18 +54,26 @@ def million() -> Million:
 
 
 def like(vectors: np.ndarray, people: int, each: int) -> np.ndarray:
-    """(people, each, dimensions) with the covariances that `vectors` have between people and within them."""
-    random, (_, walks, dimensions) = np.random.default_rng(0), vectors.shape
-    means = vectors.mean(1)
-    within = np.cov(np.concatenate(vectors - means[:, None]).T) * walks / (walks - 1)
+    """(people, each, dimensions) from a mixture of Gaussians that is fitted to `vectors`, of the same shape.
 
-    def drawn(covariance: np.ndarray, *shape: int) -> np.ndarray:
-        variances, axes = np.linalg.eigh(covariance)
-        scaled = (axes * np.sqrt(variances.clip(0))).astype(np.float32)
-        return random.standard_normal((*shape, dimensions), np.float32) @ scaled.T
+    With this many, an inverted index misses about as often as it does among the vectors themselves.
+    """
+    import faiss
 
-    centres = means.mean(0) + drawn(np.cov(means.T) - within / walks, people)
-    return unit(centres[:, None] + drawn(within, people * each).reshape(people, each, -1))
+    random, walks = np.random.default_rng(0), np.concatenate(vectors)
+    within = vectors.var(1, ddof=1).mean(0).sum() / walks.var(0).sum()
+    clusters = faiss.Kmeans(walks.shape[1], GAUSSIANS)
+    clusters.train(walks)
+    labels = clusters.assign(walks)[1]
+    chosen, drawn = random.choice(labels, people), np.empty((people, each, walks.shape[1]), np.float32)
+    for label in range(GAUSSIANS):
+        own, count = walks[labels == label], np.sum(chosen == label)
+        weights = random.normal(0, (1 - within) ** 0.5, (count, 1, len(own)))
+        weights = weights + random.normal(0, within**0.5, (count, each, len(own)))
+        drawn[chosen == label] = (
+            own.mean(0) + weights.astype(np.float32) @ (own - own.mean(0)) / len(own) ** 0.5
+        )
+    return unit(drawn)
 
 
 def rounds(gallery: Path) -> Iterator[np.ndarray]:

@@ -13,7 +13,7 @@ import safetensors.numpy
 from safetensors import SafetensorError
 
 from gaitembed.database.names import folded, tidy
-from gaitembed.database.schema import LABELS, LIGHTLY_TUNED, checksum_of
+from gaitembed.database.schema import LABELS, LIGHTLY_TUNED, checksum_of, sum_of_words
 from gaitembed.errors import GaitError
 from gaitembed.walks.labels import canonical
 from gaitembed.walks.table import Track, Walk
@@ -180,10 +180,13 @@ class Contents:
         """(len(ids), dimensions), in the order asked for."""
         query = f"SELECT content, {self._checksum} FROM json_each(?) CROSS JOIN vectors ON walk = value"
         found = self._run(query, (json.dumps(ids.tolist()),)).fetchall()
-        contents = [content for content, checksum in found if checksum in (None, zlib.crc32(content))]
-        if len(contents) != len(ids) or len(set(map(len, contents))) != 1:
-            raise sqlite3.DatabaseError("a vector is missing, or does not match its checksum")
-        return np.frombuffer(b"".join(contents), "<f4").reshape(len(ids), -1)
+        if len(found) != len(ids) or len({len(content) for content, _ in found}) != 1:
+            raise sqlite3.DatabaseError("its vectors do not fit its walks")
+        contents, checksums = zip(*found, strict=True)
+        words = np.frombuffer(b"".join(contents), "<u4").reshape(len(ids), -1)
+        if self.version > 1 and words.sum(1, np.int64).tolist() != list(checksums):
+            raise sqlite3.DatabaseError("a vector does not match its checksum")
+        return words.view("<f4")
 
     def geis(self, ids: Sequence[int]) -> Iterator[tuple[int, np.ndarray]]:
         """With their ids. A walk that was enrolled as a vector has none."""
@@ -216,7 +219,7 @@ class Contents:
             ),
         ).lastrowid
         vector = new.vector.astype("<f4").tobytes()
-        self._run("INSERT INTO vectors VALUES (?, ?, ?)", (walk_id, vector, zlib.crc32(vector)))
+        self._run("INSERT INTO vectors VALUES (?, ?, ?)", (walk_id, vector, sum_of_words(vector)))
         if new.gei is not None:
             self._run("INSERT INTO energies VALUES (?, ?, ?)", (walk_id, len(new.gei), new.gei.tobytes()))
         if new.gei_only != self.is_gei_only():

@@ -3,6 +3,8 @@
 import sqlite3
 import zlib
 
+import numpy as np
+
 from gaitembed.database.names import tidy
 
 FORMAT_VERSION = 2
@@ -43,7 +45,7 @@ _TABLES = (
     """CREATE TABLE vectors (
         walk INTEGER PRIMARY KEY REFERENCES walks ON DELETE CASCADE,
         content BLOB NOT NULL,          -- little-endian float32
-        checksum INTEGER                -- CRC-32 of the content
+        checksum INTEGER                -- the sum of the content's 32-bit words
     )""",
     """CREATE TABLE energies (          -- no row for a walk that was enrolled as a vector
         walk INTEGER PRIMARY KEY REFERENCES walks ON DELETE CASCADE,
@@ -64,7 +66,7 @@ _FROM_FORMAT_1 = (
     "INSERT INTO segmenter VALUES ('background')",
     "DELETE FROM cache",
     f"UPDATE people SET trained_on = 0 WHERE {LIGHTLY_TUNED}",
-    "UPDATE vectors SET checksum = crc32(content)",
+    "UPDATE vectors SET checksum = sum_of_words(content)",
     # Spellings of one name become one person.
     "CREATE TEMP TABLE spellings (name TEXT PRIMARY KEY, kept INTEGER)",
     "INSERT INTO spellings SELECT tidy(subject), min(id) FROM people GROUP BY 1",
@@ -81,9 +83,14 @@ def checksum_of(*labels: object) -> int:
     return zlib.crc32("\0".join(map(str, labels)).encode())
 
 
+def sum_of_words(content: bytes) -> int:
+    """Any flipped bit changes it, and a search can check many vectors at once."""
+    return int(np.frombuffer(content, "<u4").sum(dtype=np.int64))
+
+
 def bring_up_to_date(connection: sqlite3.Connection, version: int) -> None:
     """Makes the tables of an empty file (version 0), or migrates an older one. Call it in a transaction."""
-    for function in zlib.crc32, tidy, checksum_of:
+    for function in sum_of_words, tidy, checksum_of:
         connection.create_function(function.__name__, -1, function)
     for statement in _FROM_FORMAT_1 if version else _TABLES:
         connection.execute(statement)

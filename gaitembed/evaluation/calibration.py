@@ -32,6 +32,7 @@ SIZES = (1, 2, 3, 5, 10)
 _CHANCES = np.log([1e-9, 0.05, 0.2, 0.5, 1])
 _MULTIPLES = np.array([6.04, 1, 0.78, 0.5, 0])
 
+_LOG_SIZES = np.log(SIZES)
 _FARTHEST = 1.25  # times the typical distance. Someone further off was filmed in another way
 _ACROSS_DEGREES = 45
 # Their mean is under 5%, since other people may be more alike. One quantile alone would hang on one pair.
@@ -53,7 +54,7 @@ class Calibration:
     """The same, where the labels say that the probe was filmed from quite another angle."""
 
     def margin(self, people: ArrayLike, across: bool = False) -> np.ndarray:
-        return np.interp(np.log(people), np.log(SIZES), self.margins_across if across else self.margins)
+        return np.interp(np.log(people), _LOG_SIZES, self.margins_across if across else self.margins)
 
     def to_dict(self) -> dict[str, float]:
         """As a model file holds it."""
@@ -103,12 +104,12 @@ def after_whitening(calibration: dict[str, float] | None) -> dict[str, float] | 
     return calibration and calibration | {"typical": round((calibration["typical"] + 2**0.5) / 2, 3)}
 
 
-def cohort_distance(distances: np.ndarray, typical: float, counted: ArrayLike = True) -> np.ndarray:
+def cohort_distance(distances: np.ndarray, typical: float, counted: np.ndarray | None = None) -> np.ndarray:
     """(probes, people) distances, nearest first -> how far the `counted` people after the first are."""
     cohort = np.minimum(distances[:, 1 : 1 + COHORT], _FARTHEST * typical)
-    counted = np.broadcast_to(counted, cohort.shape)
-    short = counted.sum(1) < COHORT
-    return ((cohort * counted).sum(1) + short * typical) / (counted.sum(1) + short)
+    counts = cohort.shape[1] if counted is None else counted.sum(1)
+    short = counts < COHORT
+    return ((cohort if counted is None else cohort * counted).sum(1) + short * typical) / (counts + short)
 
 
 def score_of(closest: ArrayLike, cohort: ArrayLike) -> np.ndarray:

@@ -105,7 +105,7 @@ class Ranker:
             pooled[shared] = np.minimum(to_templates[places], _MOST_TIMES_THE_NEAREST_WALK * nearest[shared])
         candidates = owners << 32 | self.index.rows.people[positions]
         order = np.lexsort((nearest, candidates))
-        starts = np.flatnonzero(np.diff(candidates[order], prepend=-1))
+        starts = _starts(candidates[order]).nonzero()[0]
         best, pooled = order[starts], np.minimum.reduceat(pooled[order], starts)
         order = np.lexsort((pooled, owners[best]))
         top = order[owners[best].searchsorted(np.arange(len(probes)))[:, None] + np.arange(k)]
@@ -133,11 +133,18 @@ class Ranker:
         return distances
 
 
+def _starts(ordered: np.ndarray) -> np.ndarray:
+    """Where each run of equal entries begins, along the last axis."""
+    starts = np.ones(ordered.shape, bool)
+    starts[..., 1:] = ordered[..., 1:] != ordered[..., :-1]
+    return starts
+
+
 def _turns(people: np.ndarray) -> np.ndarray:
     """How many times each entry has come up before in its row."""
     rows, places = np.arange(len(people))[:, None], np.arange(people.shape[1])
     order = people.argsort(stable=True)
-    starts = np.diff(people[rows, order], prepend=-2) != 0
+    starts = _starts(people[rows, order])
     turns = np.empty_like(order)
     turns[rows, order] = places - np.maximum.accumulate(starts * places, 1)
     return turns

@@ -121,9 +121,9 @@ class Searcher:
 
     def walks_at(self, positions: np.ndarray) -> dict[int, Walk]:
         """By position."""
-        positions = np.unique(positions)
-        ids = self.ranker.index.rows.ids[positions].tolist()
-        return dict(zip(positions.tolist(), map(self._contents.walks(ids).__getitem__, ids), strict=True))
+        ids = self.ranker.index.rows.ids[positions.ravel()].tolist()
+        walks = self._contents.walks(set(ids))
+        return dict(zip(positions.ravel().tolist(), map(walks.__getitem__, ids), strict=True))
 
     def weigh(self, rule: Rule, ranking: Ranking, walks: dict[int, Walk], views: Sequence[str]) -> Weighed:
         """`walks` are those of the ranking, and `views` those of its probes."""
@@ -131,13 +131,10 @@ class Searcher:
         def filming(rows: np.ndarray) -> Filming:
             positions = ranking.positions[rows, : 1 + COHORT]
             ids = self.ranker.index.rows.ids[positions.ravel()].tolist()
+            angles = [angle_of(walks[position].view) for position in positions.ravel().tolist()]
             head_on = {walk_id: is_head_on(gei) for walk_id, gei in self._contents.geis(ids)}
-            return Filming(
-                np.reshape(
-                    [angle_of(walks[each].view) for each in positions.ravel().tolist()], positions.shape
-                ),
-                np.reshape([head_on.get(each, np.nan) for each in ids], positions.shape).astype(float),
-            )
+            both = np.array([angles, [head_on.get(walk_id, np.nan) for walk_id in ids]], float)
+            return Filming(*both.reshape(2, *positions.shape))
 
         distances = ranking.pooled[:, : 1 + COHORT].astype(float)
         return rule.weigh(distances, np.array([angle_of(view) for view in views]), filming)

@@ -96,18 +96,18 @@ class Rule:
         ):  # their margin alone will do for a probe that lies among them
             rows = rows[cohorts > own.sparse]
         filmed = filming(rows)
-        across = are_across(angles[rows, None], filmed.angles).all(1)
-        usual = np.where(
-            across, calibration.margin(self.people, across=True), calibration.margin(self.people)
-        )
+        across, alike = are_across(angles[rows, None], filmed.angles).all(1), filmed.like_the_first()
+        needed = np.full(len(rows), calibration.margin(self.people))
+        if across.any():
+            needed[across] = calibration.margin(self.people, across=True)
         # People who were filmed otherwise than the closest one are far from any stranger who comes by that
         # person's camera, so they count as absent.
-        alike = filmed.like_the_first()
-        mixed = _MIXED_CAUTION * calibration.margin(1 + alike.sum(1))
-        margins[rows] = np.maximum(margins[rows], np.where(alike.all(1), usual, mixed))
-        cohorts[rows] = np.minimum(
-            cohorts[rows], cohort_distance(distances[rows], calibration.typical, alike)
-        )
+        if (mixed := ~alike.all(1)).any():
+            some = rows[mixed]
+            without_them = cohort_distance(distances[some], calibration.typical, alike[mixed])
+            cohorts[some] = np.minimum(cohorts[some], without_them)
+            needed[mixed] = _MIXED_CAUTION * calibration.margin(1 + alike[mixed].sum(1))
+        margins[rows] = np.maximum(margins[rows], needed)
         return Weighed(distances[:, 0], cohorts, margins)
 
     def usual_threshold(self) -> float:
