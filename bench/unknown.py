@@ -29,7 +29,6 @@ from gaitembed.models import Matcher, save
 from gaitembed.walks.table import Table, Track, Walk
 
 GALLERIES, MIXED_GALLERIES = 40, 100  # for each part of a row, at least
-TUNED_GALLERIES = 3
 SIMULATED, SIMULATED_SEARCHES = 10_000, 1000
 
 
@@ -165,15 +164,15 @@ def tuned_rows(
     trials: dict[str, Trials], tables: dict[str, Table], model: str, paths: Iterator[Path], rate: float
 ) -> Iterator[Row]:
     """The same few galleries, before and after the model is fine-tuned on their walks."""
-    for data, enrol, searched in (
-        ("CASIA-A", Part(["00"] * 6, "00", (0, 1), (2, 3)), ["00"]),
-        ("CASIA-C", Part(["fn"] * 10, ""), ["fn", "fs", "fq", "fb"]),
-        ("KTH", Part(["d1"] * 6, ""), ["d1", "d2", "d4"]),
+    for data, enrol, searched, runs in (
+        ("CASIA-A", Part(["00"] * 4, "00", (0, 1), (2, 3)), ["00"], 5),
+        ("CASIA-C", Part(["fn"] * 10, ""), ["fn", "fs", "fq", "fb"], 2),
+        ("KTH", Part(["d1"] * 3, ""), ["d1", "d2", "d4"], 4),
     ):
         table = tables[data].select(lambda walk, scenes=searched: walk.extra["scene"] in scenes)
         before, after = Counter[str](), Counter[str]()
         galleries = list(draws(table.walks, enrol, 1))
-        for enrolled in galleries[:: len(galleries) // TUNED_GALLERIES][:TUNED_GALLERIES]:
+        for enrolled in galleries[:: len(galleries) // runs][:runs]:
             run = gaitembed.train(
                 "finetune", table.with_rows(enrolled), next(paths), [f"model.start_from={model}"]
             )
