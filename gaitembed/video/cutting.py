@@ -49,7 +49,9 @@ def stretches(tracklet: Tracklet) -> Iterator[Stretch]:
         travelling = (speeds > _LEAST_SPEED) & (motions > _RIGID)
         walking = travelling
         if tracklet.is_person and travelling.mean() < 0.8:
-            walking = travelling | _in_rhythm(motions > _STEPPING, legs, times)
+            walking = travelling | _in_rhythm(
+                motions > max(_STEPPING, 0.4 * np.quantile(motions, 0.75)), legs, times
+            )
         straight = np.abs(times[:, None] - _turns(path, times)).min(1, initial=np.inf) > _TURNING
         yield from (Stretch(each, slow_motion) for each in _runs(list(compress(run, walking & straight))))
 

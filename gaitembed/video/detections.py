@@ -8,7 +8,7 @@ from typing import Protocol
 import cv2
 import numpy as np
 
-from gaitembed.video.boxes import Box
+from gaitembed.video.boxes import Box, pieces_of
 from gaitembed.video.recording import Frame
 from gaitembed.walks import faults
 
@@ -73,6 +73,12 @@ class Segmenter(Protocol):
 def bulk(mask: np.ndarray) -> float:
     """Area over height squared: 0.1 to 0.25 for one whole person."""
     return cv2.sumElems(mask)[0] / 255 / len(mask) ** 2
+
+
+def has_two_heads(mask: np.ndarray) -> bool:
+    """Apart above the shoulders, whether or not the bodies touch."""
+    bands = ((mask[: int(depth * len(mask))] > 127).view(np.uint8) for depth in (0.12, 0.2))
+    return any(len(pieces_of(band, least_area=int(0.004 * len(mask) ** 2) + 4)[1]) > 1 for band in bands)
 
 
 def travel(detections: Sequence[Detection]) -> float:

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from gaitembed.video.boxes import Box, gather, pieces_of
+from gaitembed.video.detections import has_two_heads
 from gaitembed.video.pose import DOUBTFUL, Landmarker, Pose, Square
 from gaitembed.video.search import View
 from gaitembed.video.shadows import wall_shadow
@@ -156,6 +157,7 @@ class _PoseTracker:
             or not settled
             or not _is_plausible(pose, image)
             or _is_known(pose, view)
+            or _is_pair(pose)
         ):
             self._failures.append((view.time, square))
             return False
@@ -217,6 +219,12 @@ def _is_plausible(pose: Pose, image: np.ndarray) -> bool:
     picture = Box(0, 0, *image.shape[1::-1])
     inside = pose.box.overlap(picture) > 0.25 * pose.box.area
     return inside and pose.is_upright and pose.fitted.side > LEAST_WALKER_HEIGHT
+
+
+def _is_pair(pose: Pose) -> bool:
+    """In a square between two people the network takes them for one, and goes on doing so."""
+    around = Box.around(pose.logits > 0)
+    return around is not None and has_two_heads((pose.logits[around.pixels] > 0) * np.uint8(255))
 
 
 def _is_known(pose: Pose, view: View) -> bool:

@@ -21,7 +21,7 @@ def soft_mask(picture: np.ndarray, empty: np.ndarray, flutter: np.ndarray) -> np
     seen, scene = picture + np.float32(4), empty + np.float32(4)  # ratios of near black are all noise
     seen_grey, scene_grey = (cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) for image in (seen, scene))
     light = seen_grey / scene_grey
-    tint = _length(seen - _lit(scene, light))
+    tint = colour_length(seen - _lit(scene, light))
     edges = cv2.morphologyEx(scene_grey, cv2.MORPH_GRADIENT, _NEIGHBOURS)
     change = cv2.magnitude(seen_grey - scene_grey * soft_light(light, edges), tint)
     smooth = _smoothed(change)
@@ -35,7 +35,7 @@ def soft_mask(picture: np.ndarray, empty: np.ndarray, flutter: np.ndarray) -> np
     mask = cv2.morphologyEx(
         touching(excess > _WEAK, (excess > _STRONG) & sharp), cv2.MORPH_CLOSE, _NEIGHBOURS
     )
-    colour = _length(scene - cv2.cvtColor(scene_grey, cv2.COLOR_GRAY2BGR))
+    colour = colour_length(scene - cv2.cvtColor(scene_grey, cv2.COLOR_GRAY2BGR))
     mask[cast_shadow(mask, seen_grey, scene_grey, _smoothed(tint) / noise, colour / noise)] = 0
     mask = _without_lines(mask)
     mask = _filled(
@@ -61,7 +61,7 @@ def _lit(scene: np.ndarray, light: np.ndarray) -> np.ndarray:
     return scene * cv2.cvtColor(light, cv2.COLOR_GRAY2BGR)
 
 
-def _length(colours: np.ndarray) -> np.ndarray:
+def colour_length(colours: np.ndarray) -> np.ndarray:
     return cv2.sqrt(cv2.transform(colours * colours, np.full((1, 3), 1 / 3)))
 
 

@@ -19,6 +19,7 @@ from gaitembed.video.detections import (
     Detection,
     Tracklet,
     bulk,
+    has_two_heads,
     is_cut,
     travel,
 )
@@ -27,7 +28,6 @@ from gaitembed.video.matting import matte
 from gaitembed.video.pose import ANKLES, DOUBTFUL, Pose
 from gaitembed.video.recording import Frame
 from gaitembed.video.search import View, searched
-from gaitembed.video.shadows import wall_shadow
 from gaitembed.video.steadying import steadied
 from gaitembed.video.threads import ahead
 from gaitembed.walks.faults import LEAST_WALKER_HEIGHT, reason
@@ -103,13 +103,9 @@ def _detection(view: View, pose: Pose) -> Detection | None:
     if min(region.width, region.height) < _MARGIN:
         return None
     picture, empty = square.crop(frame.image, 256)[region.pixels], view.empty(square)
-    logits, empty = logits[region.pixels], None if empty is None else empty[region.pixels]
-    if empty is not None and (shadow := wall_shadow(picture, empty)).any():
-        picture, logits = (
-            np.where(shadow[..., None], empty, picture),
-            np.where(shadow, -np.abs(logits), logits),
-        )
-    mask = _largest_body(matte(picture, logits, empty))
+    mask = _largest_body(
+        matte(picture, logits[region.pixels], None if empty is None else empty[region.pixels])
+    )
     if not (inner := Box.around(mask > 127)):
         return None
     box = inner.moved(region.left, region.top).scaled(zoom).moved(square.box.left, square.box.top)
@@ -143,7 +139,9 @@ def _fault(view: View, pose: Pose, box: Box, mask: np.ndarray) -> str:
     height, width = view.shot.frame.image.shape[:2]
     if is_cut(box.grown(0.005 * box.height), mask, width, height):
         return CUT
-    if any(_is_crowded(pose, other) for other in view.poses.values() if other is not pose):
+    if has_two_heads(mask) or any(
+        _is_crowded(pose, other) for other in view.poses.values() if other is not pose
+    ):
         return TOGETHER
     # The network guesses where hidden ankles are and leaves them out of the mask, or draws a squat body.
     unseen = (

@@ -4,9 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
 
-import numpy as np
-
-from gaitembed.video.boxes import Box, pieces_of
+from gaitembed.video.boxes import Box
 from gaitembed.video.detections import (
     GREATEST_BULK,
     LONGEST_TRACKLET,
@@ -15,6 +13,7 @@ from gaitembed.video.detections import (
     Detection,
     Tracklet,
     bulk,
+    has_two_heads,
     travel,
 )
 from gaitembed.walks.faults import LEAST_FRAMES
@@ -124,7 +123,7 @@ def _fit(last: Box, box: Box) -> float:
 
 def _judged(detections: Sequence[Detection]) -> list[Detection]:
     """With the faults that their shapes show."""
-    pairs = [not each.fault and _has_two_heads(each.mask) for each in detections]
+    pairs = [not each.fault and has_two_heads(each.mask) for each in detections]
     # Two who walk together are two even while one hides the other.
     always = sum(pairs) > 0.25 * sum(not each.fault for each in detections)
     return [
@@ -144,9 +143,3 @@ def _is_someone(detections: Sequence[Detection]) -> bool:
 def _is_upright(detection: Detection) -> bool:
     """Not a car, a dog or a group."""
     return detection.box.width < 0.95 * detection.box.height and 0.04 < bulk(detection.mask) < GREATEST_BULK
-
-
-def _has_two_heads(mask: np.ndarray) -> bool:
-    """Apart above the shoulders, whether or not the bodies touch."""
-    bands = ((mask[: int(depth * len(mask))] > 127).view(np.uint8) for depth in (0.12, 0.2))
-    return any(len(pieces_of(band, least_area=int(0.004 * len(mask) ** 2) + 4)[1]) > 1 for band in bands)
