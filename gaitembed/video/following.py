@@ -68,6 +68,7 @@ class _PoseTracker:
         self._followers: list[_Follower] = []
         self._failures = deque[tuple[float, Square]](maxlen=64)
         self._numbers = count()
+        self._next_look = 0.0
 
     def step(self, view: View) -> None:
         self.recent.append(view)
@@ -76,8 +77,12 @@ class _PoseTracker:
         for square in view.spotted:
             if self._is_new(square, view):
                 self._try(square, view)
-        if view.moving is not None:
+        if view.moving is not None and view.time >= self._next_look:
+            followed_before = len(self._followers)
             self._look_at(_without_people(view.moving, view), view)
+            # Around a lone walker this is mostly their own trail, and anyone found later is followed back.
+            if view.rejected and followed_before == len(self._followers) == 1:
+                self._next_look = view.time + _RETRY
 
     def _look_at(self, moving: np.ndarray, view: View) -> None:
         failures = 0

@@ -103,7 +103,7 @@ def by_wearer(tracklet: Tracklet) -> Iterator[Tracklet]:
     for at in range(window, len(sound) - window + 1):
         before, after = clothes[at - window : at], clothes[at : at + window]
         changes[at] = np.abs(before[:, None] - after).mean(2).max(2).min()
-    for at in np.flatnonzero(changes > _CHANGED_CLOTHES):
+    for at in np.flatnonzero(changes > _CHANGED_CLOTHES).tolist():
         yield replace(tracklet, detections=detections[start : sound[at]])
         start = sound[at]
     yield replace(tracklet, detections=detections[start:])
@@ -153,7 +153,7 @@ def _distance(earlier: Appearance, later: Appearance) -> float:
         return 0.9 + miss / 30 if gap < _GLIMPSE else np.inf
     # The exposure may have changed by as much as the surroundings have.
     colours = earlier.clothes - later.clothes
-    exposure = np.clip(colours.mean(), *sorted([0, earlier.light - later.light]))
+    exposure = np.median([0, colours.mean(), earlier.light - later.light])
     clothes = np.sqrt(np.square(colours - exposure).mean()) / _CLOTHES
     build = np.abs(earlier.build - later.build).sum() / earlier.build.sum() / _BUILD
     # Heights compare only at one distance, which the row of the feet tells unless the camera tilts or zooms.

@@ -22,8 +22,8 @@ def matte(picture: np.ndarray, logits: np.ndarray, empty: np.ndarray | None) -> 
             np.where(shadow, -np.abs(logits), logits),
         )
     inside = (logits > 0).view(np.uint8)
-    depth = cv2.distanceTransform(inside, cv2.DIST_L2, 3) - cv2.distanceTransform(1 - inside, cv2.DIST_L2, 3)
-    depth = cv2.GaussianBlur(depth, (3, 3), 0)
+    rough = cv2.distanceTransform(inside, cv2.DIST_L2, 3) - cv2.distanceTransform(1 - inside, cv2.DIST_L2, 3)
+    depth = cv2.GaussianBlur(rough, (3, 3), 0)
     person, scene = depth > _DOUBT, depth < -1.5 * _DOUBT
     seen = picture.astype(np.float32)
     surroundings = _spread(seen, scene)

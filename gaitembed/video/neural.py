@@ -7,7 +7,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from gaitembed.video.background import with_backgrounds
+from gaitembed.video.background import difference, with_backgrounds
 from gaitembed.video.boxes import Box, gather, pieces_of
 from gaitembed.video.camera import follow_camera
 from gaitembed.video.detections import (
@@ -25,7 +25,7 @@ from gaitembed.video.detections import (
 )
 from gaitembed.video.following import PATIENCE, followed
 from gaitembed.video.matting import matte
-from gaitembed.video.pose import ANKLES, DOUBTFUL, Pose
+from gaitembed.video.pose import ANKLES, DOUBTFUL, Pose, Square
 from gaitembed.video.recording import Frame
 from gaitembed.video.search import View, searched
 from gaitembed.video.steadying import steadied
@@ -64,31 +64,31 @@ def _tracklet(number: int, seen: list[tuple[Detection, float]]) -> Tracklet:
     detections, doubt = [detection for detection, _ in seen], np.median([doubt for _, doubt in seen])
     if doubt > DOUBTFUL and travel(detections) < 1:
         return Tracklet(number, [replace(each, fault=_no_person(each.box)) for each in detections], False)
-    if sum(each.fault == LEGS_HIDDEN for each in detections) > sum(not each.fault for each in detections) / 2:
-        detections = _all_legless(detections)
     lasts = detections[-1].time - detections[0].time >= _LEAST_SECONDS
-    return Tracklet(number, steadied(_without_halves(detections)), bool(lasts and doubt < _CERTAIN))
+    return Tracklet(
+        number, steadied(_without_halves(_without_legless(detections))), bool(lasts and doubt < _CERTAIN)
+    )
 
 
-def _all_legless(detections: list[Detection]) -> list[Detection]:
-    """The network does not notice in every frame, so frames that are no taller count as legless too."""
-    legless = [each for each in detections if each.fault == LEGS_HIDDEN]
-    stout = np.quantile([bulk(each.mask) for each in legless], 0.2)
-    return [
-        replace(each, fault=each.fault or LEGS_HIDDEN * bool(bulk(each.mask) > max(0.8 * stout, 0.2)))
-        for each in detections
-    ]
+def _without_legless(detections: list[Detection]) -> list[Detection]:
+    """Hidden legs are not noticed in every frame. If they often are, so they are in frames of that height."""
+    legless = [each.box.height for each in detections if each.fault == LEGS_HIDDEN]
+    if len(legless) <= sum(not each.fault for each in detections) / 2:
+        return detections
+    alike = (abs(each.box.height / np.median(legless) - 1) < 0.15 for each in detections)
+    return _marked(detections, alike, LEGS_HIDDEN)
 
 
 def _without_halves(detections: list[Detection]) -> list[Detection]:
     """Behind a post or a door frame, much of the trunk is missing."""
     trunks = np.array([bulk(each.mask[: len(each.mask) // 2 + 1]) for each in detections])
     whole = [trunk for trunk, each in zip(trunks, detections, strict=True) if not each.fault]
-    halves = trunks < 0.65 * np.median(whole or [0])
-    return [
-        replace(each, fault=each.fault or _HIDDEN * bool(half))
-        for each, half in zip(detections, halves, strict=True)
-    ]
+    return _marked(detections, trunks < 0.65 * np.median(whole or [0]), _HIDDEN)
+
+
+def _marked(detections: list[Detection], chosen: Iterable[object], fault: str) -> list[Detection]:
+    pairs = zip(detections, chosen, strict=True)
+    return [replace(each, fault=each.fault or fault) if choice else each for each, choice in pairs]
 
 
 def _detection(view: View, pose: Pose) -> Detection | None:
@@ -147,9 +147,15 @@ def _fault(view: View, pose: Pose, box: Box, mask: np.ndarray) -> str:
     unseen = (
         pose.visible[ANKLES].max() < 0.3 or pose.joints[ANKLES, 1].mean() > box.bottom + 0.03 * box.height
     )
-    if unseen or box.height < 0.75 * pose.fitted.height or bulk(mask) > GREATEST_BULK:
+    if unseen or box.height < 0.75 * pose.fitted.height or bulk(mask) > GREATEST_BULK or _is_stump(mask):
         return LEGS_HIDDEN
     return _no_person(box) if pose.doubt > _GARBLED else ""
+
+
+def _is_stump(mask: np.ndarray) -> bool:
+    """It ends in one straight edge, as broad as the hips, where the ankles and soles should be."""
+    bottom = mask[len(mask) * 90 // 100 : len(mask) * 98 // 100 + 1].min(0, keepdims=True)
+    return bool(cv2.erode(bottom, np.ones((1, len(mask) // 6 + 1)), borderValue=0).max() > 127)
 
 
 def _is_crowded(pose: Pose, other: Pose) -> bool:
@@ -164,8 +170,22 @@ def _is_crowded(pose: Pose, other: Pose) -> bool:
 def _rejection(view: View, box: Box) -> Detection:
     """Something that moves and is no person, so that a preview and a refusal can show it."""
     frame, mask = view.shot.frame, np.full((round(box.height), round(box.width)), 255, np.uint8)
-    return Detection(
-        frame.number, frame.time, box, np.zeros(2), mask, frame.image[box.pixels], _no_person(box)
+    fault = LEGS_HIDDEN if _no_person(box) == NO_PERSON and _is_torso(view, box) else _no_person(box)
+    return Detection(frame.number, frame.time, box, np.zeros(2), mask, frame.image[box.pixels], fault)
+
+
+def _is_torso(view: View, box: Box) -> bool:
+    """The network may see nobody in half a body. Against the empty scene it is a head on a stump."""
+    square = Square.around(*box.centre, 1.2 * max(box.height, box.width))
+    if (empty := view.empty(square)) is None:
+        return False
+    change = difference(square.crop(view.shot.frame.image, 256), empty)
+    mask = _largest_body(cv2.threshold(change, 0, 255, cv2.THRESH_OTSU)[1])
+    if not (inner := Box.around(mask > 127)) or inner.width > inner.height:
+        return False
+    widths = np.count_nonzero(mask[inner.pixels], axis=1)
+    return _is_stump(mask[inner.pixels]) and bool(
+        0.1 * len(widths) < widths[len(widths) // 10] < 0.75 * widths.max()
     )
 
 

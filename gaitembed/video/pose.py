@@ -145,7 +145,7 @@ class Landmarker:
         points = points.reshape(-1, 5)
         places = points[:, :3] * (square.side / 256) + [square.box.left, square.box.top, 0]
         centre, top = places[_JOINTS : _JOINTS + 2, :2]
-        fitted = Square.around(*centre, 2 * np.hypot(*(top - centre)))
+        fitted = Square.around(centre[0], centre[1], 2 * np.hypot(*(top - centre)))
         visible = _sigmoid(points[:_JOINTS, 3])
         return Pose(square, float(score[0]), logits[..., 0], places[:_JOINTS], visible, fitted)
 

@@ -67,10 +67,9 @@ def wall_shadow(picture: np.ndarray, empty: np.ndarray) -> np.ndarray:
     if cv2.countNonZero(sure) >= 100:
         # Every channel is dimmed alike, and the pattern shows through a good part of the whole.
         dimming = cv2.log((picture + np.float32(4)) / (empty + np.float32(4))) - np.median(light[sure > 0])
-        as_dark = cv2.inRange(dimming, np.full(3, -0.16), np.full(3, 0.16)) & cv2.dilate(
-            sure, np.ones((41, 41))
-        )
-        if cv2.countNonZero(as_dark & sure) > 0.1 * cv2.countNonZero(as_dark):
+        close = cv2.dilate(sure, np.ones((41, 41)))
+        as_dark = cv2.bitwise_and(cv2.inRange(dimming, np.full(3, -0.16), np.full(3, 0.16)), close)
+        if as_dark[sure > 0].sum() > 0.1 * cv2.countNonZero(as_dark):
             return cv2.dilate(cv2.morphologyEx(as_dark, cv2.MORPH_OPEN, _SQUARE), _SQUARE) > 0
     return np.zeros_like(shows)
 
