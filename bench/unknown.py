@@ -64,6 +64,8 @@ def cases() -> Iterator[tuple[str, str, list[Part]]]:
     for people in 10, 3, 2, 1:
         yield "`d1` enrolled, `d2` and `d4` searched", "KTH", [Part(["d1"] * people, b) for b in scenes[1:]]
     yield "Each enrolled in another scene", "KTH", [Part(scenes, scene, *apart) for scene in scenes]
+    parts = [Part([scene] * 7 + ["d3"] * 3, "d3", *apart) for scene in scenes]
+    yield "Mixed, 3 in the query's kind of clothes", "KTH", parts
     yield "Other clothes", "KTH", [Part([scene] * 3, "d3") for scene in scenes]
 
 

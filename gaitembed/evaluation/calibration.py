@@ -33,7 +33,9 @@ _CHANCES = np.log([1e-9, 0.05, 0.2, 0.5, 1])
 _MULTIPLES = np.array([6.04, 1, 0.78, 0.5, 0])
 
 _LOG_SIZES = np.log(SIZES)
-_FARTHEST = 1.25  # times the typical distance. Someone further off was filmed in another way
+# For each size, in typical distances. Someone in the cohort who is further off than this was filmed or
+# dressed in another way, and says nothing about how near a stranger comes.
+_FARTHEST = (1.25, 1.25, 1.25, 0.97, 0.93)
 _ACROSS_DEGREES = 45
 # Their mean is under 5%, since other people may be more alike. One quantile alone would hang on one pair.
 _FITTED_RATES = np.array([0.025, 0.035, 0.045, 0.055])
@@ -79,10 +81,10 @@ class Calibration:
 # By identity: the models that older galleries hold, measured as `bench/unknown.py --calibrate` does.
 _KNOWN = {
     "1411c8c76759b84c": Calibration(  # bundled with 0.1.0
-        1.117, (0.555, 0.543, 0.53, 0.461, 0.398), (0.298, 0.345, 0.33, 0.272, 0.192)
+        1.117, (0.555, 0.543, 0.53, 0.414, 0.398), (0.298, 0.345, 0.33, 0.235, 0.178)
     ),
     "b1c62d185d016151": Calibration(  # bundled with 0.2.0
-        1.115, (0.533, 0.537, 0.528, 0.466, 0.404), (0.26, 0.301, 0.3, 0.252, 0.192)
+        1.115, (0.533, 0.553, 0.551, 0.446, 0.414), (0.261, 0.301, 0.3, 0.198, 0.147)
     ),
 }
 
@@ -104,9 +106,13 @@ def after_whitening(calibration: dict[str, float] | None) -> dict[str, float] | 
     return calibration and calibration | {"typical": round((calibration["typical"] + 2**0.5) / 2, 3)}
 
 
-def cohort_distance(distances: np.ndarray, typical: float, counted: np.ndarray | None = None) -> np.ndarray:
+def cohort_distance(
+    distances: np.ndarray, typical: float, people: int, counted: np.ndarray | None = None
+) -> np.ndarray:
     """(probes, people) distances, nearest first -> how far the `counted` people after the first are."""
-    cohort = np.minimum(distances[:, 1 : 1 + COHORT], _FARTHEST * typical)
+    cohort = np.minimum(
+        distances[:, 1 : 1 + COHORT], typical * np.interp(np.log(people), _LOG_SIZES, _FARTHEST)
+    )
     counts = cohort.shape[1] if counted is None else counted.sum(1)
     short = counts < COHORT
     return ((cohort if counted is None else cohort * counted).sum(1) + short * typical) / (counts + short)
@@ -233,5 +239,7 @@ def _margin(
     distances = np.concatenate([same[:, enrolled[:, :minority]], other[:, enrolled[:, minority:]]], -1)
     strangers = np.sort(distances[~np.isnan(distances).any(-1)])
     return float(
-        np.quantile(score_of(strangers[:, 0], cohort_distance(strangers, typical)), 1 - _FITTED_RATES).mean()
+        np.quantile(
+            score_of(strangers[:, 0], cohort_distance(strangers, typical, size)), 1 - _FITTED_RATES
+        ).mean()
     )

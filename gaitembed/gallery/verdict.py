@@ -75,7 +75,7 @@ class Rule:
         if calibration:
             return cls(people, calibration, impostors if impostors.people >= _PEOPLE_TO_TIGHTEN else None)
         if impostors.people >= FEWEST_PEOPLE:
-            return cls(people, Calibration(impostors.typical, _USUAL_MARGINS, _USUAL_MARGINS), impostors)
+            return cls(people, Calibration(impostors.sparse, _USUAL_MARGINS, _USUAL_MARGINS), impostors)
         return None
 
     def weigh(
@@ -89,12 +89,11 @@ class Rule:
             filming: How those people were filmed, for some of the probes. It reads their images.
         """
         calibration, own = self.calibration, self.impostors
-        cohorts = cohort_distance(distances, calibration.typical)
+        cohorts = cohort_distance(distances, calibration.typical, self.people)
         margins, rows = np.full(len(cohorts), own.margin if own else 0.0), np.arange(len(cohorts))
-        if (
-            own and own.people >= _PEOPLE_TO_LOOSEN
-        ):  # their margin alone will do for a probe that lies among them
-            rows = rows[cohorts > own.sparse]
+        # The gallery's own margin will do for a probe that lies among its impostors.
+        if own and min(own.people, self.people) >= _PEOPLE_TO_LOOSEN:
+            rows = rows[distances[:, 1:].mean(1) > own.sparse]
         filmed = filming(rows)
         across, alike = are_across(angles[rows, None], filmed.angles).all(1), filmed.like_the_first()
         needed = np.full(len(rows), calibration.margin(self.people))
@@ -104,7 +103,7 @@ class Rule:
         # person's camera, so they count as absent.
         if (mixed := ~alike.all(1)).any():
             some = rows[mixed]
-            without_them = cohort_distance(distances[some], calibration.typical, alike[mixed])
+            without_them = cohort_distance(distances[some], calibration.typical, self.people, alike[mixed])
             cohorts[some] = np.minimum(cohorts[some], without_them)
             needed[mixed] = _MIXED_CAUTION * calibration.margin(1 + alike[mixed].sum(1))
         margins[rows] = np.maximum(margins[rows], needed)
