@@ -20,7 +20,7 @@ UNREADABLE = (
     *(".pt", ".pth", ".mat", ".h5", ".hdf5"),
 )
 FRAMES = IMAGES + ARRAYS + UNREADABLE
-STACKS = (*ARRAYS, ".tif", ".tiff", ".gif")  # may hold one frame, or a whole walk
+STACKS = (*ARRAYS, ".tif", ".tiff", ".gif", ".png", ".webp")  # may hold one frame, or a whole walk
 PICKLES = (".pkl",)
 VIDEOS = (
     *(".mp4", ".m4v", ".mov", ".3gp", ".3g2", ".avi", ".mkv", ".webm", ".flv", ".f4v", ".ogv", ".mxf"),
@@ -37,6 +37,10 @@ DOCUMENTS = (
 _CLUTTER = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN", "lost+found", "System Volume Information")
 _ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _NUMBER = re.compile(r"([0-9]+)")
+_DOTTED_NUMBER = re.compile(r"[0-9]+(?:\.[0-9]+)*")
+_COUNTS_AFTER_A_DOT = re.compile(r"[0-9]\.[0-9]+0(?![0-9])")  # 1.9 and 1.10; a time would be written 1.1
+_NOT_LETTERS = re.compile(r"[\W\d_]+")
+_LEAST_SERIES = 10  # so many images that are named alike are no strays
 
 
 def is_a(name: str, kind: tuple[str, ...]) -> bool:
@@ -52,8 +56,9 @@ def contents(folder: str | os.PathLike[str]) -> tuple[list[str], list[str]]:
     """The paths of the visible subfolders, and of the visible files."""
     with os.scandir(folder) as scan:
         entries = sorted((e for e in scan if not e.name.startswith(_CLUTTER)), key=attrgetter("name"))
-    if not _are_numbered_alike([entry.name for entry in entries]):
-        entries.sort(key=lambda entry: natural(entry.name))
+    if not _are_numbered_alike(names := [entry.name for entry in entries]):
+        order = natural if _COUNTS_AFTER_A_DOT.search("/".join(names)) else _by_value
+        entries.sort(key=lambda entry: order(entry.name))
     return [e.path for e in entries if e.is_dir()], [e.path for e in entries if not e.is_dir()]
 
 
@@ -73,25 +78,44 @@ def spread(items: Any, count: int) -> list[Any]:
 
 
 def frames_among(files: list[str]) -> list[str]:
-    """Where most images are numbered alike, the others (a preview, an energy image) are not frames."""
+    """Where most images are numbered alike, a few others (a preview, an energy image) are not frames."""
     images = [file for file in files if is_a(file, IMAGES)]
     for kind in (ARRAYS, UNREADABLE) if 3 * len(images) < len(files) else ():
         # Arrays beside as many images are something else about each frame, such as key points.
         if len(others := [file for file in files if is_a(file, kind)]) > 2 * len(images):
             images = others
-    if _are_numbered_alike(images):
+    if _are_numbered_alike(images) or rival_series(images):
         return images
-    styles = [_NUMBER.sub("0", _stem(image)) for image in images]
+    styles = [_DOTTED_NUMBER.sub("0", _stem(image)) for image in images]
     for usual, count in Counter(styles).most_common(1):
         if count > len(images) / 2:
             return [image for image, style in zip(images, styles, strict=True) if style == usual]
     return images
 
 
+def rival_series(frames: list[str]) -> list[str]:
+    """The name of one frame from each series, where there are several, as in ann_1.png and bob_1.png."""
+    series: dict[str, list[str]] = {}
+    for frame in () if _are_numbered_alike(frames) else frames:
+        series.setdefault(_NOT_LETTERS.sub("", _stem(frame)), []).append(frame)
+    firsts = [Path(own[0]).name for own in series.values() if len(own) >= _LEAST_SERIES]
+    return firsts if len(firsts) > 1 else []
+
+
 def frame_number(path: str) -> int:
     """The last number in the file's name, or -1."""
     numbers = _NUMBER.findall(_stem(path))
     return int(numbers[-1]) if numbers else -1
+
+
+def _by_value(name: str) -> str:
+    """As `natural`, but 0.12 comes before 0.2."""
+
+    def padded(number: re.Match[str]) -> str:
+        whole, _, fraction = number[0].partition(".")
+        return number[0] if "." in fraction else f"{whole}.{fraction:0<20}"
+
+    return natural(_DOTTED_NUMBER.sub(padded, name))
 
 
 def _are_numbered_alike(names: list[str]) -> bool:

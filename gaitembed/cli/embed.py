@@ -26,12 +26,12 @@ def command(
     """
     from gaitembed.data.reader import suited_preprocessing
     from gaitembed.data.sources import open_source
-    from gaitembed.data.vectors import SIGNATURE, write_vectors
+    from gaitembed.data.vectors import is_ours, write_vectors
     from gaitembed.evaluation import stands_alone
     from gaitembed.models import load
     from gaitembed.walks.table import Embedding
 
-    check_output(out, SIGNATURE, [*sources, model])
+    check_output(out, is_ours, [*sources, model])
     table, embedder = open_source(sources), load(model, device).as_embedder()
     announce(embedder.adapted(suited_preprocessing(table, embedder.preprocessing)), table)
     found = embedder.describe(table, segmenter=segmenter)

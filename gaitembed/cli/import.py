@@ -27,11 +27,10 @@ def command(checkpoint: Path, out: Path, alignment: Literal["standard", "robust"
     It reads OpenGait's GaitBase and DeepGaitV2-P3D, and GaitSet's own encoder. No code in the file is run.
     """
     from gaitembed.models import save
-    from gaitembed.models.file import SIGNATURE
-    from gaitembed.models.importing import import_checkpoint
+    from gaitembed.models.importing import IMPORTED, import_checkpoint
     from gaitembed.walks.preprocessing import Preprocessing
 
-    check_output(out, SIGNATURE, [checkpoint])
+    check_output(out, IMPORTED, [checkpoint])
     model = import_checkpoint(checkpoint, Preprocessing(alignment, height))
     save(model, out)
     note(

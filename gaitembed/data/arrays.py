@@ -18,7 +18,9 @@ def is_array(item: object) -> bool:
 
 
 def as_array(item: Any) -> np.ndarray:
-    return np.asarray(item.detach().cpu() if hasattr(item, "detach") else item)
+    if hasattr(item, "detach"):  # NumPy has no bfloat16
+        item = (item.float() if item.is_floating_point() else item).detach().cpu()
+    return np.asarray(item)
 
 
 def is_batch(array: np.ndarray) -> bool:

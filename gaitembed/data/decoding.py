@@ -13,7 +13,16 @@ from gaitembed.data import silhouettes
 from gaitembed.data.picking import labelled
 from gaitembed.data.pickles import silhouettes_among
 from gaitembed.errors import GaitError
-from gaitembed.listing import PICKLES, VIDEOS, contents, frame_number, frames_among, is_a, spread
+from gaitembed.listing import (
+    PICKLES,
+    VIDEOS,
+    contents,
+    frame_number,
+    frames_among,
+    is_a,
+    rival_series,
+    spread,
+)
 from gaitembed.parallel import parallel_map
 from gaitembed.video import DEFAULT_SEGMENTER
 from gaitembed.video.extraction import Extracted, extract
@@ -22,6 +31,7 @@ from gaitembed.walks import faults, images, masks
 from gaitembed.walks.faults import Faults, Unusable
 from gaitembed.walks.preprocessing import Preprocessing
 from gaitembed.walks.table import Clip, Recording, Row, Walk, fingerprint_of
+from gaitembed.wording import listed
 
 Watch = Callable[[Recording, Extracted], None]
 """Sees each recording and all that was found in it."""
@@ -175,6 +185,8 @@ def _existing_files(row: Row) -> list[str]:
         raise Unusable(faults.UNDECODABLE, str(error.strerror)) from error
     if not files:
         raise Unusable(faults.NO_FRAMES)
+    if rivals := rival_series(files):
+        raise Unusable(faults.SEVERAL_SERIES, listed(rivals))
     return files
 
 

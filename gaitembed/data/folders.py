@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 from gaitembed.console import note
@@ -32,21 +33,22 @@ from gaitembed.walks.faults import LEAST_FRAMES
 from gaitembed.walks.table import Recording, Row, Table, Walk
 from gaitembed.wording import counted, listed
 
-HOW_TO_CONVERT = (
-    "Convert video with `ffmpeg -i FILE new.mp4`, photographs to JPEG, and masks to PNG or .npy files."
-)
-
 _VIEW_AND_SEQUENCE = re.compile(r"view(\d+)[-_](.+)")
 _ANGLE = re.compile(r"(?:view[-_ ]?)(\d+)|(\d{3})")
 _WALK_NAME = re.compile(
     r"(view|walk|seq|sequence|take|pass|trial|run|clip|video|rec|recording|session|day)[-_ ]?\d.*"
-    r"|(nm|bg|cl)[-_]?\d+|(00|45|90)_\d|20\d\d-\d\d-\d\d.*|(mon|tues|wednes|thurs|fri|satur|sun)day",
+    r"|(nm|bg|cl|normal|coat|jacket|bag|backpack|carry(ing)?|fast|slow|indoors?|outdoors?|day|night)[-_ ]?\d*"
+    r"|(00|45|90)_\d|20\d\d-\d\d-\d\d.*|(mon|tues|wednes|thurs|fri|satur|sun)day",
     re.IGNORECASE,
 )
-_CAMERA_NAME = re.compile(r"(cam|camera|camid|channel|angle)[-_ ]?\d.*|front|side|back", re.IGNORECASE)
-_PART_NAME = re.compile(
-    r"train(ing)?|test(ing)?|val(id|idation)?|gallery|probes?|query|queries", re.IGNORECASE
+_CAMERA_NAME = re.compile(
+    r"(cam|camera|camid|channel|angle)[-_ ]?\d.*|(front(al)?|side|back|rear|left|right)[-_ ]?\d*",
+    re.IGNORECASE,
 )
+_PART_NAME = re.compile(
+    r"train(ing)?|test(ing)?|val(id|idation)?|(gallery|probes?|query|queries)[-_ ]?\d*", re.IGNORECASE
+)
+_NOT_PEOPLE = (_WALK_NAME, _CAMERA_NAME, _PART_NAME)
 _MOST_INSPECTED = 64  # folders of walks; of more than this, a sample speaks for all
 
 
@@ -66,6 +68,16 @@ def have_cameras(root: Path) -> bool:
         return False
     middle = [Path(inner).name for person in spread(people, 8) for inner in contents(person)[0]]
     return _all_named(middle, _CAMERA_NAME, _WALK_NAME) or max(Counter(middle).values(), default=0) > 1
+
+
+def advice_on(unread: list[str]) -> str:
+    """What to do about files that gave no walk."""
+    broken = [file for file in unread if not Path(file).exists()]
+    links = f"Repair the links that lead nowhere: {listed(broken)}."
+    formats = (
+        "Convert video with `ffmpeg -i FILE new.mp4`, photographs to JPEG, and masks to PNG or .npy files."
+    )
+    return " ".join([links] * bool(broken) + [formats] * (len(broken) < len(unread)))
 
 
 def rows_at(walks: list[Walk]) -> list[Row]:
@@ -112,8 +124,13 @@ def read_people(root: Path) -> Table:
         walks += own
         unread += files
         absent += [] if own else [person]
-    if _all_named({walk.subject for walk in walks}, _WALK_NAME, _CAMERA_NAME, _PART_NAME):
+    names = {walk.subject for walk in walks}
+    if sum(_all_named([name], *_NOT_PEOPLE) for name in names) > len(names) / 2:
         walks = _relabelled(root, walks)
+    views, sequences = {walk.view for walk in walks}, {walk.sequence for walk in walks}
+    if all(views) and _are_angles(sequences) and not (_are_angles(views) or _all_named(views, _CAMERA_NAME)):
+        note(f"Reading {root} as <person>/<walk>/<angle>, at {listed(sorted(sequences, key=int))} degrees.")
+        walks = [replace(walk, view=walk.sequence, sequence=walk.view) for walk in walks]
     _name_unread(unread, walks)
     if absent:
         note(f"Found no walk in {listed(absent)}.")
@@ -145,7 +162,8 @@ def _in(folder: str, subject: str, unread: list[str]) -> list[Walk]:
 def _relabelled(root: Path, walks: list[Walk]) -> list[Walk]:
     """The folders in `root` are named like walks or cameras, so they are not people."""
     folders = contents(root)[0]
-    if _all_named([walk.path for walk in walks], _WALK_NAME, _CAMERA_NAME):
+    is_certain = _all_named({walk.subject for walk in walks}, *_NOT_PEOPLE)
+    if is_certain and _all_named([walk.path for walk in walks], _WALK_NAME, _CAMERA_NAME):
         note(f"Reading {root} as one person's walks, since its folders are named like walks or cameras.")
         return [walk for folder in folders for walk in _in(folder, root.name, [])]
     found = (
@@ -166,6 +184,14 @@ def _relabelled(root: Path, walks: list[Walk]) -> list[Walk]:
     return sorted(swapped, key=lambda walk: natural(walk.subject))
 
 
+def _are_angles(names: set[str]) -> bool:
+    """Walks are counted one by one, and cameras stand many degrees apart."""
+    if not all(re.fullmatch("[0-9]{1,3}", name) for name in names) or names <= {"0", "00"}:
+        return False
+    degrees = sorted({0, *map(int, names)})
+    return degrees[-1] <= 360 and all(second - first >= 10 for first, second in pairwise(degrees))
+
+
 def _walk(path: str, subject: str = "") -> Walk:
     name = Path(path).stem if is_a(path, FRAMES + VIDEOS + PICKLES) else Path(path).name
     match = _VIEW_AND_SEQUENCE.fullmatch(name)
@@ -180,9 +206,10 @@ def _whole_files(files: list[str]) -> list[str]:
     whole = {*pickles, *(file for file in files if is_a(file, VIDEOS))}
     if frames and masks.are_energy_images(frames):
         whole.update(frames)
-    stackable = [file for file in files if is_a(file, STACKS)]
-    if any(map(images.holds_many, spread(stackable, 3))):
-        whole.update(stackable)
+    for suffix in STACKS:
+        stackable = [file for file in files if is_a(file, (suffix,))]
+        if any(map(images.holds_many, spread(stackable, 3))):
+            whole.update(stackable)
     return [file for file in files if file in whole]
 
 
@@ -231,5 +258,5 @@ def _name_unread(files: list[str], walks: list[Walk]) -> None:
     if unknown := [file for file in unread if file not in loose and not is_archive(file)]:
         note(
             f"Left out {counted(len(unknown), 'file')} of a kind that is not read: {listed(unknown)}. "
-            f"{HOW_TO_CONVERT}"
+            f"{advice_on(unknown)}"
         )

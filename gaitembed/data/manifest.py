@@ -11,7 +11,6 @@ from gaitembed.errors import GaitError
 from gaitembed.spreadsheets import read_table
 from gaitembed.walks.table import Table, Walk
 
-MANIFEST = "manifest.csv"
 _COLUMNS = ("path", "subject", "view", "sequence")
 
 

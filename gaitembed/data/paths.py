@@ -9,12 +9,13 @@ from pathlib import Path
 from gaitembed.console import note
 from gaitembed.data import folders
 from gaitembed.data.archives import unpacking_advice
-from gaitembed.data.manifest import MANIFEST, read_manifest
+from gaitembed.data.manifest import read_manifest
 from gaitembed.data.store import Store, is_store
 from gaitembed.data.vectors import holds_vectors, read_vectors
 from gaitembed.database import gallery_table, is_gallery
 from gaitembed.datasets import Layout, list_walks, recognise
 from gaitembed.errors import GaitError
+from gaitembed.files import MANIFEST
 from gaitembed.listing import DOCUMENTS, PICKLES, VIDEOS, contents, frames_among, is_a, refuse_loop
 from gaitembed.walks.faults import LEAST_FRAMES
 from gaitembed.walks.table import Table
@@ -159,5 +160,5 @@ def _only_store_in(folder: Path) -> Path:
         subfolders = [deeper for their_folders, _ in inner for deeper in their_folders]
     kinds = Counter(Path(file).suffix or "other" for file in files).most_common(3)
     counts = ", ".join(f"{count:,} {kind} files" for kind, count in kinds)
-    found = f"only {counts}. {folders.HOW_TO_CONVERT}" if files else "no files. Check the path."
+    found = f"only {counts}. {folders.advice_on(files)}" if files else "no files. Check the path."
     raise GaitError(f"no walks under {folder}. {_EXPECTED}, and found {unpacking_advice(files) or found}")

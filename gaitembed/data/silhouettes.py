@@ -22,7 +22,7 @@ from gaitembed.walks.table import Clip, Walk
 
 _SAMPLED = 16
 # These cost one frame. Any other fault ends the walk at once.
-_FRAME_FAULTS = (faults.UNDECODABLE, faults.PHOTOGRAPH)
+_FRAME_FAULTS = (faults.UNDECODABLE, faults.PHOTOGRAPH, faults.SCENE)
 
 
 def from_files(files: Sequence[str], preprocessing: Preprocessing, check: bool, found: Faults) -> list[Clip]:
@@ -104,6 +104,8 @@ def _from_frames(pictures: Pictures, preprocessing: Preprocessing, check: bool, 
     stretched = crops.are_stretched(list(sample.values()))
     frames, height = _aligned(map(crops.unstretched, stream) if stretched else stream, preprocessing, found)
     if len(frames) < (faults.LEAST_FRAMES if preprocessing.alignment == "robust" else 1):
+        if _has_time_last(pictures):
+            raise Unusable(faults.NOT_A_MASK, "its last axis seems to be time")
         raise _too_few(len(frames), list(sample.values()), found)
     poor = quality.check(frames, preprocessing.frame_rate, height) if check else ""
     return [Clip.from_frames(Walk("", poor=crops.STRETCHED if stretched else poor), frames)]
@@ -159,6 +161,13 @@ def _several_people(
     if not extracted.clips:
         extracted.refusal = Unusable(MIXED, "nobody walks clear of the others for long enough")
     return extracted
+
+
+def _has_time_last(pictures: Pictures) -> bool:
+    """Of a stack with few usable frames. A walker is in every frame, but not in every row of pixels."""
+    if not isinstance(pictures, np.ndarray) or pictures.ndim != 3 or not pictures.size:
+        return False
+    return bool(pictures.any((0, 1)).mean() > 0.9 > pictures.any((1, 2)).mean())
 
 
 def _too_few(count: int, sample: list[np.ndarray], found: Faults) -> Unusable:

@@ -219,7 +219,7 @@ def require_usable(
     if others := models - {"", identity}:
         raise GaitError(
             f"{name} holds vectors of another model ({min(others)}, and this one is {identity}). "
-            "Use the model that made them, or embed the walks again with this one."
+            "Give the model that made them with --model, or embed the walks again with this one."
         )
     if segmenter and (others := {row.segmenter for row in read} - {"", segmenter}):
         raise GaitError(

@@ -16,9 +16,12 @@ from gaitembed.walks.preprocessing import Preprocessing
 from gaitembed.walks.table import Embedding, Split, Table, Track, Walk, fingerprint_of
 
 FORMAT_VERSION = 1
-SIGNATURE = rb"PK\x03\x04.{26}embeddings\.npy"
 
 _TEXTS = ("path", "subject", "view", "sequence", "segmenter", "source_fingerprint", "poor")
+_COLUMNS = ("split", "role", "condition")  # as in a manifest
+_LABELS = ("embeddings", "path", "subject", "view", "sequence")  # all that 0.1.0 and 0.2.0 wrote
+_WRITTEN = {*_LABELS, *_TEXTS, "span", "track", "tracks", "seconds", "extra", "fingerprint", "partial"}
+_WRITTEN |= {"standalone", "model", "about"}
 _LARGEST_UNPACKED = 2**34
 
 
@@ -54,11 +57,20 @@ def write_vectors(
 
 
 def holds_vectors(file: Path) -> bool:
+    return "embeddings" in _array_names(file)
+
+
+def is_ours(file: Path) -> bool:
+    """Did some version of `embed` write it, with nothing added since?"""
+    return set(_LABELS) <= _array_names(file) <= _WRITTEN
+
+
+def _array_names(file: Path) -> set[str]:
     try:
         with zipfile.ZipFile(file) as archive:
-            return "embeddings.npy" in archive.namelist()
+            return {name.removesuffix(".npy") for name in archive.namelist()}
     except zipfile.BadZipFile:
-        return False
+        return set()
 
 
 def read_vectors(file: Path) -> Table:
@@ -83,13 +95,17 @@ def are_unit_vectors(array: np.ndarray) -> bool:
 
 
 def table_of_vectors(arrays: Mapping[str, Any], file: Path | None = None) -> Table:
-    """From `embeddings`, and any of the other arrays that `write_vectors` writes."""
+    """From `embeddings`, any other arrays that `write_vectors` writes, and a protocol's columns."""
     name = file or "the dict"
     vectors = np.asarray(arrays.get("embeddings", ()))
     if not are_unit_vectors(vectors):
         raise GaitError(
             f"{name} needs `embeddings`: a row of finite floats for each walk, of length 1. "
             "Give what a model's `embed` returns."
+        )
+    if not file and (unknown := set(arrays) - _WRITTEN - set(_COLUMNS)):
+        raise GaitError(
+            f"the dict has the unknown key {unknown.pop()!r}. Use {', '.join(_LABELS + _COLUMNS)} or model."
         )
     vectors = np.atleast_2d(vectors).astype(np.float32, copy=False)
     try:
@@ -115,14 +131,17 @@ def _embeddings(vectors: np.ndarray, arrays: Mapping[str, Any]) -> list[Embeddin
         values = np.asarray(arrays.get(name, default), np.asarray(default).dtype.type)
         return np.broadcast_to(values, (len(vectors), *np.shape(default))).tolist()
 
+    columns = {name: column(name, "") for name in _COLUMNS if name in arrays}
     walks = [
         Walk(
             span=None if span == [-1, -1] else (span[0], span[1]),
-            extra={key: str(value) for key, value in json.loads(extra).items()} if extra else {},
+            extra={key: str(value) for key, value in (json.loads(extra) if extra else {}).items()}
+            | {name: cells[row] for name, cells in columns.items()},
             track=Track(track, people, *seconds) if track else None,
             **dict(zip(_TEXTS, texts, strict=True)),
         )
-        for span, extra, track, people, seconds, *texts in zip(
+        for row, span, extra, track, people, seconds, *texts in zip(
+            range(len(vectors)),
             column("span", (-1, -1)),
             column("extra", ""),
             column("track", 0),

@@ -85,8 +85,9 @@ def protocol_for(table: Table, name: str | None = None) -> Protocol:
 def _everyone(table: Table, data_set: DataSet | None) -> Split:
     """All train, except those whom the user holds back. A published data set's list is not the user's."""
     nobody = Split(frozenset(), frozenset())
-    users = split_column(table) or (None if data_set else table.split) or nobody
-    return replace(users, train=frozenset(table.subjects) - users.test, probes=(table.split or nobody).probes)
+    listed = (None if data_set else table.split) or nobody
+    users = split_column(table) or replace(listed, train=frozenset(table.subjects) - listed.test)
+    return replace(users, probes=(table.split or nobody).probes)
 
 
 def _with_split(protocol: Protocol, table: Table, lists: str | None) -> Protocol:
@@ -113,7 +114,7 @@ def _with_split(protocol: Protocol, table: Table, lists: str | None) -> Protocol
     if protocol.people and people != protocol.people:
         protocol = protocol.with_caveat(f"This is not the standard split of {kind}.")
     # Whoever else says who is tested, nobody whom the user holds back is trained on.
-    return replace(protocol, people=replace(people, train=people.train - column.test) if column else people)
+    return replace(protocol, people=replace(people, train=people.train & column.train) if column else people)
 
 
 def _read_as(data_set: DataSet, walk: Walk) -> Walk | None:

@@ -156,7 +156,9 @@ class Protocol:
         else:
             marks = np.array([choice(walk, "role", ("gallery", "probe")) for walk in walks], str)
             gallery, probes = usable & (marks == "gallery"), usable & (marks == "probe")
-        conditions = np.array([column(walk, "condition") for walk in walks], str)
+        spellings: dict[str, str] = {}
+        written = (column(walk, "condition") for walk in walks)
+        conditions = np.array([spellings.setdefault(each.casefold(), each) for each in written], str)
         names = filter(None, dict.fromkeys(conditions[probes].tolist()))
         return {"": (probes, gallery)} | {name: (probes & (conditions == name), gallery) for name in names}
 

@@ -47,14 +47,13 @@ def choice(row: Row, name: str, allowed: tuple[str, str]) -> str:
     value = column(row, name).lower()
     if value and value not in allowed:
         raise GaitError(
-            f"the {name} of {row.path} is {value!r}. "
-            f"Write {' or '.join(allowed)}, or leave it empty to leave the walk out."
+            f"the {name} of {row.path or row.subject} is {value!r}. Write {' or '.join(allowed)}."
         )
     return value
 
 
 def split_column(table: Table) -> Split | None:
-    """The split in a manifest's `split` column, if it has one."""
+    """The split in a manifest's `split` column, if it has one. Someone with no mark is on neither side."""
     marked = {(row.subject, choice(row, "split", ("train", "test"))) for row in table.rows if row.extra}
     train, test = ({name for name, mark in marked if name and mark == half} for half in ("train", "test"))
     return disjoint(train, test, "the manifest's split column") if train or test else None

@@ -1,5 +1,6 @@
 """Models and a source -> their evaluations, on people whom they have not seen."""
 
+import os
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -12,7 +13,7 @@ from gaitembed.errors import GaitError
 from gaitembed.evaluation.methods import Entrant, by_method
 from gaitembed.evaluation.results import Evaluation
 from gaitembed.evaluation.scoring import rank_unlabelled, score
-from gaitembed.evaluation.seen import seen_by_content, unseen
+from gaitembed.evaluation.seen import check_spellings, seen_by_content, unseen
 from gaitembed.walks.table import Embedding, Table
 
 if TYPE_CHECKING:
@@ -38,7 +39,7 @@ class _LeftOut:
 
 
 def evaluate(
-    model: "Matcher | None",
+    model: "Matcher | str | os.PathLike[str] | None",
     table: Source,
     protocol: Protocol | str | None = None,
     z_norm: bool = False,
@@ -50,7 +51,7 @@ def evaluate(
     """Scores the protocol's test people, or everyone where it has none, less those the model trained on.
 
     Args:
-        model: What `gaitembed.load` returns. None scores a source of vectors by their Euclidean distance.
+        model: What `gaitembed.load` returns or takes. None scores vectors by their Euclidean distance.
         table: Whatever `gaitembed.open` takes.
         protocol: As for `eval --protocol`. By default the data set's own, or else `general`.
         z_norm: Standardise each probe's distances to a gallery, which changes the EER and no rank.
@@ -64,6 +65,10 @@ def evaluate(
     Example:
         >>> gaitembed.evaluate(gaitembed.load(), "CASIA-B").to_dict()["probe_sets"]["CL"]["rank1"]
     """
+    if isinstance(model, str | os.PathLike):
+        from gaitembed.models import load  # vectors are scored without torch
+
+        model = load(model)
     opened = open_source(table)
     if not isinstance(protocol, Protocol):
         protocol = protocol_for(opened, protocol)
@@ -126,7 +131,8 @@ def _evaluate(
         walks, features = list(used.walks), [row.content.vector for row in used.rows]
     else:
         raise GaitError(
-            f"{table.root} cannot be scored without its model. Give one, such as gaitembed.load()."
+            f"{table.root} cannot be scored without a model. Give one. For vectors, give the one that made "
+            "them, which knows its own distance and whom it was trained on."
         )
     distance, people = model.distance if model else None, tested()
     submission = rank_unlabelled(walks, features, protocol, distance) if options.submission else ()
@@ -167,6 +173,13 @@ def _used_rows(table: Table, protocol: Protocol, people: frozenset[str], submiss
             f"{protocol.name}. Give GREW's folder with its probes, or ask for no submission."
         )
     table = table.select(lambda row: row.subject in people)
+    if not (protocol.pooled or protocol.views):
+        check_spellings(views := {row.view for row in table.rows}, "view")
+        if len(views) > 1 and (blank := next((row for row in table.rows if not row.view), None)):
+            raise GaitError(
+                f"{blank.path or 'a walk'} has no view, though other walks have, so same-view and cross-view "
+                "matches cannot be told apart. Give every walk a view, or none."
+            )
     if table.recordings:  # their walks are not known yet
         return table
     protocol.tasks(table.walks)
@@ -181,6 +194,7 @@ def _test_people(table: Table, protocol: Protocol) -> frozenset[str]:
             f"{table.root} does not say whose walks it holds. Give a folder of <person>/<walk>/<frames>, "
             "or a manifest with a subject column."
         )
+    check_spellings(subjects, "person")
     if protocol.people is None or protocol.name == "all":
         return frozenset(subjects)
     listed = protocol.people.test

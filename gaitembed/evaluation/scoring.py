@@ -83,7 +83,7 @@ def score(
         len(subjects),
         z_norm,
         protocol.caveat,
-        split=protocol.people.origin or None if protocol.people else None,
+        split=protocol.people.origin or None if protocol.people and protocol.name != "all" else None,
         skips_mateless=protocol.skips_mateless,
         same_recording=sum(
             (walk.subject, walk.track_key[0]) in recordings for walk in searched if walk.track_key

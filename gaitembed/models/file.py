@@ -65,7 +65,7 @@ def model_path(model: str | os.PathLike[str] | None) -> Path:
             f"`gaitembed train baselines/{model} --data SOURCE`, and give runs/{model}."
         )
     raise GaitError(
-        f"no model at {path}. Give a model file, the folder of a finished run, or "
+        f"no model at {path}. Give a model file, the folder of a finished run, or bundled, "
         f"{', '.join(ready_names())}. A peer is first trained, as in `gaitembed train peers/gaitbase "
         "--data SOURCE`, or converted with `gaitembed import`."
     )

@@ -11,12 +11,15 @@ from torch import Tensor
 
 from gaitembed.errors import GaitError
 from gaitembed.models.config import Branch, ModelConfig
-from gaitembed.models.file import LARGEST_FILE
+from gaitembed.models.file import LARGEST_FILE, SIGNATURE
 from gaitembed.models.matcher import Matcher
 from gaitembed.models.registry import build
 from gaitembed.walks.preprocessing import Preprocessing
 
 Weights = dict[str, Tensor]
+
+IMPORTED = SIGNATURE + rb'.*\\"recipe\\": \{\\"imported\\"'
+"""The start of an imported model's file, which can be made again at once, unlike a trained one."""
 
 _SUPPORTED = "Give a checkpoint of OpenGait's GaitBase or DeepGaitV2-P3D, or GaitSet's own encoder."
 # Their names without `module.` and `forward_block.`, and ours.
@@ -83,7 +86,9 @@ def _read(path: Path) -> Weights:
     if path.stat().st_size > LARGEST_FILE:
         raise too_large
     with path.open("rb") as file:
-        is_safetensors = file.read(10)[8:] == b'{"'
+        if re.match(SIGNATURE, start := file.read(64), re.DOTALL):
+            raise GaitError(f"{path} is a gaitembed model already. Give it to --model as it is.")
+        is_safetensors = start[8:10] == b'{"'
         file.seek(0)
         try:
             with warnings.catch_warnings(action="ignore"):  # about the pickle protocol

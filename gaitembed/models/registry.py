@@ -130,7 +130,8 @@ def find_backbone(name: str) -> Backbone:
     if name not in _BACKBONES:
         raise GaitError(
             f"unknown backbone {name!r}; there are {', '.join(_BACKBONES)}. If it is your own, register it "
-            "with gaitembed.register_backbone, and on the command line name that file with --plugin."
+            "with gaitembed.register_backbone or gaitembed.register_model, and on the command line name "
+            "that file with --plugin."
         )
     return _BACKBONES[name]
 

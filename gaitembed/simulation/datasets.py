@@ -16,9 +16,9 @@ import cv2
 import numpy as np
 
 from gaitembed.console import track
-from gaitembed.data.manifest import MANIFEST
 from gaitembed.data.paths import SIMULATED_MARKER
 from gaitembed.errors import GaitError
+from gaitembed.files import MANIFEST
 from gaitembed.parallel import parallel_map
 from gaitembed.simulation import walk_masks
 from gaitembed.walks.alignment import align

@@ -52,7 +52,7 @@ def train(
     recipe: Place,
     data: Source | None = None,
     out: Place | None = None,
-    overrides: Sequence[str] = (),
+    overrides: str | Sequence[str] = (),
     device: str | torch.device | None = None,
     *,
     segmenter: str | None = None,
@@ -87,7 +87,8 @@ def train(
             else:
                 given = open_source(data)
                 request = _Request(given.root, given, chosen, callback)
-            overrides = [*overrides, *([f"data.segmenter={segmenter}"] if segmenter else [])]
+            overrides = [overrides] if isinstance(overrides, str) else [*overrides]
+            overrides += [f"data.segmenter={segmenter}"] if segmenter else []
             folder = None if out is None else Path(out)
             return from_first(_train_with_parts(find_recipe(recipe), overrides, folder, request, []))
         while isinstance(message := from_first(), Job):  # until the first process sends the finished run

@@ -4,6 +4,7 @@ import difflib
 import inspect
 import json
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import is_dataclass
 from typing import Any, get_args, get_origin, get_type_hints
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
@@ -41,7 +42,9 @@ def parse(kind: Any, value: Any, key: str = "") -> Any:
     if found["type"] == "missing":
         raise GaitError(f"{name} is missing. Add it to the recipe.")
     if found["type"] == "unexpected_keyword_argument":
-        raise unknown("key", path[-1], _keys_at(kind, path[:-1]), name.removesuffix(path[-1]))
+        keys = _keys_at(kind, path[:-1])
+        deeper = [f"{each}.{path[-1]}" for each in keys if path[-1] in _keys_at(kind, [*path[:-1], each])]
+        raise unknown("key", path[-1], deeper or keys, name.removesuffix(path[-1]))
     expected = _EXPECTED.get(found["type"], "valid").format(**found.get("ctx", {}))
     raise GaitError(f"{name} must be {expected}, not {found['input']!r:.60}.")
 
@@ -49,7 +52,7 @@ def parse(kind: Any, value: Any, key: str = "") -> Any:
 def _keys_at(kind: Any, path: Sequence[str]) -> list[str]:
     """The keys of the table that `path` leads to."""
     if not path:
-        return list(get_type_hints(kind))
+        return list(get_type_hints(kind)) if is_dataclass(kind) else []
     inner = get_args(kind)[1] if get_origin(kind) is dict else get_type_hints(kind)[path[0]]
     optional = type(None) in get_args(inner)
     return _keys_at(get_args(inner)[0] if optional else inner, path[1:])

@@ -14,6 +14,7 @@ from gaitembed.data.sources import open_source
 from gaitembed.data.store import Store, is_store, prepare, require_usable, store_of, write_store
 from gaitembed.datasets import Protocol
 from gaitembed.errors import GaitError
+from gaitembed.evaluation.seen import check_spellings
 from gaitembed.simulation import Population, population_clips
 from gaitembed.simulation.population import person_clips
 from gaitembed.training.recipe import Recipe
@@ -35,6 +36,10 @@ def assign_roles(
 ) -> Roles:
     """Validation people come out of the protocol's training half, and never from its test people."""
     split = protocol.split(store.table)
+    if learns and split.origin and not split.train:
+        raise GaitError(
+            f"{split.origin} marks none of these people as train. Mark those who may be trained on."
+        )
     rows: dict[str, list[int]] = {name: [] for name in sorted(split.train)}
     for row, walk in enumerate(store.table.walks):
         if walk.subject in rows:
@@ -75,6 +80,7 @@ def find_data(recipe: Recipe, given: Table | None = None) -> Table | Population:
             f"{'the data' if given else data.source} does not say whose walks it holds. Arrange it as "
             "<person>/<walk>/<frames> or <person>/<video>, or list it in a manifest with a subject column."
         )
+    check_spellings(table.subjects, "person")
     return table
 
 

@@ -24,6 +24,8 @@ OTHER_FORMAT = "in a format that is not read"
 PHOTOGRAPH = "photographs, not silhouettes"
 NOT_A_MASK = "not an array of masks"
 ONE_SILHOUETTE = "a single silhouette, not an energy image"
+SEVERAL_SERIES = "several series of frames in one place"
+SCENE = "a map of the whole scene, with no single background label"
 
 _REMEDIES = {
     NO_FRAMES: "A walk is a folder that holds its numbered images directly.",
@@ -36,6 +38,8 @@ _REMEDIES = {
     PHOTOGRAPH: "Give a video, a folder of photographs alone, or one white-on-black mask for each frame.",
     NOT_A_MASK: "Give finite numbers shaped (time, height, width), 0 for the background.",
     ONE_SILHOUETTE: "Give the folder of the walk's frames.",
+    SEVERAL_SERIES: "Give each walk a folder or a file of its own.",
+    SCENE: "Keep the person's class alone, as in `labels == 11`.",
 }
 
 

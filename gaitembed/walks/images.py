@@ -14,6 +14,7 @@ from PIL import Image, ImageOps
 from gaitembed.listing import ARRAYS, STACKS, UNREADABLE, is_a, natural
 from gaitembed.walks import faults
 from gaitembed.walks.faults import Unusable
+from gaitembed.wording import listed
 
 _PNG, _GREY_8_BITS = b"\x89PNG", bytes([8, 0])
 # Pillow knows others, of which EPS would run a program.
@@ -67,13 +68,12 @@ def holds_many(path: str) -> bool:
     """Is this file a whole walk: a stack of arrays, a TIFF of many pages or an animation?"""
     try:
         if is_a(path, ARRAYS):
-            shape = _read_array(path, all_members=True).shape
-            return len(shape) > 2 and shape[0] >= faults.LEAST_FRAMES and max(shape[2:]) > 4
+            return _is_stack(_read_array(path, all_members=True).shape)
         if is_a(path, STACKS):
             with _decoding(path):
                 return getattr(_opened(read_bytes(path)), "is_animated", False)
     except Unusable as fault:
-        return fault.reason == faults.TOO_LONG
+        return fault.reason in (faults.TOO_LONG, faults.SEVERAL_SERIES, faults.NOT_A_MASK)  # reading says so
     return False
 
 
@@ -97,6 +97,8 @@ def _decoding(path: str) -> Iterator[None]:
     except Exception as error:  # a damaged file can make a decoder raise anything
         if is_a(path, UNREADABLE):
             raise Unusable(faults.OTHER_FORMAT, path.rpartition(".")[2]) from error
+        if str(error).startswith("Object arrays"):
+            raise Unusable(faults.NOT_A_MASK, "it holds pickled objects, which could run code") from error
         raise Unusable(faults.UNDECODABLE) from error
 
 
@@ -144,14 +146,32 @@ def _read_array(path: str, all_members: bool = False) -> np.ndarray:
         content = io.BytesIO(read_bytes(path))
         loaded = np.load(content, allow_pickle=False)
         if isinstance(loaded, np.ndarray):
-            return loaded
+            return loaded[0] if loaded.shape[:1] == (1,) and _is_stack(loaded.shape[1:]) else loaded
         with loaded as archive:
             _checked_stack(sum(member.file_size for member in archive.zip.infolist()))
             arrays = {name: archive[name] for name in sorted(archive, key=natural)}
-        if all_members and len(arrays) >= faults.LEAST_FRAMES:
+        if (
+            all_members
+            and len(arrays) >= faults.LEAST_FRAMES
+            and not any(_is_stack(each.shape) for each in arrays.values())
+        ):
             return np.stack(list(arrays.values()))
-        named = [array for name, array in arrays.items() if array.ndim > 1 and "mask" in name.lower()]
-        return max(named or arrays.values(), key=np.size)
+        arrays = {
+            name: each for name, each in arrays.items() if each.ndim > 1 and "mask" in name.lower()
+        } or arrays
+        largest = max(arrays.values(), key=np.size)
+        alike = [
+            name
+            for name, each in arrays.items()
+            if each.ndim == largest.ndim > 1 and each[:1].size > largest[0].size / 10
+        ]
+        if len(alike) > 1:
+            raise Unusable(faults.SEVERAL_SERIES, listed(alike))
+        return largest
+
+
+def _is_stack(shape: tuple[int, ...]) -> bool:
+    return len(shape) > 2 and shape[0] >= faults.LEAST_FRAMES and max(shape[2:]) > 4
 
 
 def _checked_stack(size: int) -> int:

@@ -118,6 +118,8 @@ def _is_clean(image: np.ndarray) -> bool:
     """The usual mask, known from a sample of its pixels: looking at all would cost as much as decoding."""
     if image.dtype != np.uint8 or image.ndim != 2 or image.size > faults.MOST_PIXELS:
         return False
+    if not image.size or (image[0, 0] and image[0, -1]):  # a tight crop on white may be mostly black
+        return False
     if image.shape in ALIGNED_SHAPES:  # scaling has left greys along the outline
         pixels = image.tobytes()
         black, white = pixels.count(0), pixels.count(255)
@@ -142,6 +144,8 @@ def _one_frame(image: np.ndarray) -> np.ndarray:
         raise Unusable(faults.NOT_A_MASK, f"found {image.dtype} shaped {image.shape}")
     if image.dtype.kind == "f" and not np.isfinite(image).all():
         raise Unusable(faults.NOT_A_MASK, "found values that are not finite")
+    if image.dtype == np.float16:
+        image = image.astype(np.float32)
     if image.ndim == 3 and image.shape[2] > 4:
         image = _instances(image)
     images.check_size(*image.shape[:2])
@@ -172,18 +176,38 @@ def _labels(image: np.ndarray) -> np.ndarray | None:
     if len(np.unique(image[::7, ::7])) > _MOST_LABELS:
         return None
     levels = np.unique(image[:, 1:][image[:, 1:] != image[:, :-1]].tolist() + _border(image).tolist())
-    borders = np.bincount(np.searchsorted(levels, _border(image)))
-    # A tight crop may be more walker than background at its border.
+    borders = np.bincount(np.searchsorted(levels, _surround(image)))
     background = (
         levels[0] if len(levels) <= 2 and borders[0] >= 0.4 * borders.sum() else levels[borders.argmax()]
     )
     is_scene = len(levels) > _MOST_LABELS or borders.max() < 0.6 * borders.sum()
     if len(levels) > 2 and (is_scene or not _has_flat_parts(image, background)):
+        are_classes = image.dtype.kind != "f" and levels[-1] < _MOST_LABELS
+        if are_classes and np.mean(image[:, 1:] != image[:, :-1]) < 0.05:  # a dark photograph is not flat
+            raise Unusable(faults.SCENE)
         return None
-    if levels.tolist() == _SHADOW_MASK:
+    if levels.tolist() == _SHADOW_MASK and _is_shadow(image == 127, image == 255):
         return (image == 255) * np.int32(255)
     codes = image.astype(np.int64) if image.dtype.kind != "f" else (image * 1000).astype(np.int64)
-    return np.where(image == background, 0, np.where(codes == 0, -1, codes))
+    labels = np.where(image == background, 0, np.where(codes == 0, -1, codes))
+    return _without_outline(labels) if len(levels) > 2 else labels
+
+
+def _is_shadow(grey: np.ndarray, white: np.ndarray) -> bool:
+    """A shadow lies beside or below the walker. Whole rows of grey further up are a part of the body."""
+    rows = white.sum(1)
+    gaps = (rows == 0) & (rows.cumsum() < 0.95 * rows.sum())
+    return bool(grey[gaps].sum() < 0.25 * rows.sum())
+
+
+def _without_outline(labels: np.ndarray) -> np.ndarray:
+    """A label that runs all round the others means "ignore", as in PASCAL VOC."""
+    figure = labels != 0
+    inside = cv2.erode(figure.view(np.uint8), cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))).view(bool)
+    rim, counts = np.unique(labels[figure & ~inside], return_counts=True)
+    outline = labels == rim[counts.argmax()]
+    is_outline = counts.max() > 0.95 * counts.sum() and outline.sum() < figure.sum() / 2
+    return labels * ~outline if is_outline else labels
 
 
 def _has_flat_parts(image: np.ndarray, background: float = 0) -> bool:
@@ -205,10 +229,16 @@ def _border(image: np.ndarray) -> np.ndarray:
     return np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
 
 
+def _surround(image: np.ndarray) -> np.ndarray:
+    """Pixels that are mostly background. A walker may fill a tight crop's border, but not its corners."""
+    border = _border(image)
+    return np.concatenate([border, image[[0, 0, -1, -1], [0, -1, 0, -1]].repeat(len(border) // 2, axis=0)])
+
+
 def _grey(image: np.ndarray) -> np.ndarray:
     """How far each pixel is from the background, which must be black, white or a pure colour."""
     image = _to_8_bits(image)
-    background = np.median(_border(image), axis=0)
+    background = np.median(_surround(image), axis=0)
     if np.min(background) > 255 - _FLAT:
         image = 255 - image
     elif np.ptp(background) > 48 and np.mean(np.abs(_border(image) - background).max(1) < 3) > 0.9:

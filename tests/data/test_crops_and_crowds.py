@@ -47,6 +47,12 @@ def test_crops_keep_the_bob_of_the_head(cut):
     assert not cropped.walk.poor
 
 
+@pytest.mark.parametrize("view", [0, 90])
+def test_tight_crops_on_white_are_those_on_black(view):
+    crops = [crop(mask, 0) for mask in walk(0, view)]
+    np.testing.assert_array_equal(clip_of([255 - each for each in crops]).frames, clip_of(crops).frames)
+
+
 @pytest.mark.parametrize("side", [64, 128, 224])
 def test_crops_resized_to_a_square_do_not_sway_with_their_box(side):
     boxes = [cv2.resize(padded(box, len(box)), (side, side)) for box in map(crop, walk())]

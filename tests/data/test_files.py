@@ -1,5 +1,6 @@
 import os
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 from data.blocks import save_walk
@@ -38,3 +39,12 @@ def test_embed_replaces_its_own_file_and_no_other(tmp_path):
     assert [embed("walk", "v.npz"), embed("walk", "v.npz")] == [0, 0]
     assert [embed("v.npz", "v.npz"), embed("walk", "masks.npz")] == [1, 1]
     assert (tmp_path / "masks.npz").read_bytes().endswith(b"masks")
+    np.savez(tmp_path / "theirs.npz", embeddings=np.eye(2), labels=[1, 2])
+    labels = dict.fromkeys(["path", "subject", "view", "sequence"], ("a", "b"))
+    np.savez(tmp_path / "0.2.0.npz", embeddings=np.eye(2), **labels)
+    assert [embed("walk", "theirs.npz"), embed("walk", "0.2.0.npz")] == [1, 0]
+
+
+def test_no_output_becomes_a_folders_manifest(tmp_path):
+    with pytest.raises(GaitError, match="the list of its folder's walks"):
+        check_output(tmp_path / "manifest.csv", b"model,")

@@ -9,6 +9,7 @@ from PIL import Image
 import gaitembed
 from gaitembed import GaitError
 from gaitembed.cli import main
+from gaitembed.data.decoding import files_of
 from gaitembed.data.reader import read_clips
 from gaitembed.walks.table import Recording, Walk
 
@@ -19,6 +20,9 @@ from gaitembed.walks.table import Recording, Walk
         (["ann/cam1/seq0/1.png", "bob/cam2/seq0/1.png"], [("ann", "cam1", "seq0"), ("bob", "cam2", "seq0")]),
         (["ann/door/a/1.png", "bob/door/b/1.png"], [("ann", "door", "a"), ("bob", "door", "b")]),
         (["ann/door/a.mp4", "bob/door/b.dav"], [("ann", "door", "a"), ("bob", "door", "b")]),
+        (["ann/01/000/1.png", "bob/01/045/1.png"], [("ann", "000", "01"), ("bob", "045", "01")]),
+        (["ann/1/45/1.png", "bob/1/90/1.png"], [("ann", "45", "1"), ("bob", "90", "1")]),
+        (["ann/45/1/1.png", "bob/45/2/1.png"], [("ann", "45", "1"), ("bob", "45", "2")]),
         (["ann/view045/a/1.png"], [("ann", "045", "a")]),
         (
             ["ann/nm-01/090/1.png", "bob/walk2/cam1/1.png"],
@@ -51,7 +55,13 @@ def test_walks_above_people_are_read_that_way_with_a_note(tmp_path, capsys, walk
 
 
 @pytest.mark.parametrize(
-    "walks", [("walk1/ann", "walk1/bob"), ("gallery/ann", "probe/ann"), ("2024-05-01/1", "2024-05-02/1")]
+    "walks",
+    [
+        ("walk1/ann", "walk1/bob"),
+        ("gallery/ann", "probe2/ann"),
+        ("2024-05-01/1", "2024-05-02/1"),
+        ("bag/ann", "coat/ann", "umbrella/ann"),
+    ],
 )
 def test_where_that_is_in_doubt_they_are_still_not_taken_for_people(tmp_path, walks):
     with pytest.raises(GaitError, match=f"not people, as in {walks[0]}.*<person>/<walk>"):
@@ -151,3 +161,29 @@ def test_terminal_escapes_stay_text(tmp_path):
         )
         assert "\x1b" not in output
         assert r"\x1b[2J" in output
+
+
+@pytest.mark.parametrize("tops", ["normal coat bag", "nm bg cl", "left right front"])
+def test_conditions_above_people_are_not_people(tmp_path, tops):
+    touch(tmp_path, *(f"{top}/{name}/1.png" for top in tops.split() for name in ("ann", "bob")))
+    assert gaitembed.open(tmp_path).subjects == ["ann", "bob"]
+
+
+@pytest.mark.parametrize("names", ["0 0.04 0.08 0.12 0.2 1 1.04 10", "1.1 1.2 1.9 1.10 1.11 2.1"])
+def test_frames_named_by_time_or_by_two_counts_are_in_order(tmp_path, names):
+    files = [f"{name}.png" for name in names.split()]
+    assert files_of(Walk(str(touch(tmp_path, *files)))) == [str(tmp_path / file) for file in files]
+
+
+def test_a_second_series_of_frames_is_never_dropped(tmp_path):
+    save_walk(save_walk(tmp_path / "walk", blocks(10), "ann_{}.png"), blocks(16), "bob_{}.png")
+    np.savez(tmp_path / "walk.npz", ann=blocks(10), bob=blocks(16))
+    for name in ("walk", "walk.npz"):
+        with pytest.raises(GaitError, match=r"several series.*ann.*bob"):
+            clip_of(tmp_path / name)
+
+
+def test_a_broken_link_is_called_one(tmp_path, capsys):
+    (save_people(tmp_path) / "ann/c").symlink_to(tmp_path / "gone")
+    gaitembed.open(tmp_path)
+    assert capsys.readouterr().err.endswith(f"links that lead nowhere: {tmp_path / 'ann/c'}.\n")

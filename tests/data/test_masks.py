@@ -28,7 +28,10 @@ SAVED = {
     "part-colours": lambda m: COLOURS[parts(m)],
     "parts-on-white": lambda m: np.where(m[..., None], COLOURS[parts(m)], 255).astype(np.uint8),
     "on-green": lambda m: np.where(m[..., None], COLOURS[parts(m)], (0, 255, 0)).astype(np.uint8),
-    "unsure-outline": lambda m: m - cv2.erode(m, np.ones((3, 3))) // 255 * 254,
+    "ignored-outline": lambda m: (
+        cv2.dilate(m, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))) - m // 255 * 240
+    ),
+    "trunk-as-127": lambda m: np.where(np.isin(parts(m), (2, 3)), m // 2, m),
     "class-15": lambda m: m // 255 * 15,
     "shadow-as-127": lambda m: np.maximum(m, np.roll(m, 12, 1) // 2),
     "0-1": lambda m: m // 255,
@@ -86,6 +89,8 @@ def test_a_palette_gives_the_clean_result(tmp_path):
         lambda m: m // 255,
         lambda m: m / 255,
         lambda m: m.astype(np.float32),
+        lambda m: m.astype(np.float16),
+        lambda m: torch.tensor(m).bfloat16(),
         list,
         lambda m: m[..., None],
         lambda m: torch.tensor(m[:, None]) > 0,
@@ -95,6 +100,7 @@ def test_a_palette_gives_the_clean_result(tmp_path):
         lambda m: (mask for mask in m),
     ],
 )
+@pytest.mark.filterwarnings("error")
 def test_arrays_of_any_type_give_the_clean_result(convert):
     np.testing.assert_array_equal(clip_of(convert(blocks())).frames, clip_of(blocks()).frames)
 
@@ -122,9 +128,15 @@ def test_one_file_for_each_walk(tmp_path):
     np.savez(folder / "b", masks=blocks()[:, None] > 0, scores=np.ones(12))
     np.savez(folder / "c", **{f"frame{number}": mask for number, mask in enumerate(blocks())})
     cv2.imwritemulti(str(folder / "d.tif"), list(blocks()))
+    np.save(folder / "e", blocks()[None])
+    first, *others = map(Image.fromarray, blocks())
+    for name in ("f.png", "g.webp"):
+        first.save(folder / name, save_all=True, append_images=others, lossless=True)
     clips = list(read_clips(tmp_path, ROBUST))
-    assert [(clip.walk.subject, clip.walk.sequence) for clip in clips] == [("ann", name) for name in "abcd"]
-    np.testing.assert_array_equal([clip.frames for clip in clips], [clip_of(blocks()).frames] * 4)
+    assert [(clip.walk.subject, clip.walk.sequence) for clip in clips] == [
+        ("ann", name) for name in "abcdefg"
+    ]
+    np.testing.assert_array_equal([clip.frames for clip in clips], [clip_of(blocks()).frames] * 7)
 
 
 def test_an_array_file_cannot_run_code(tmp_path):
@@ -133,7 +145,7 @@ def test_an_array_file_cannot_run_code(tmp_path):
             return open, (str(tmp_path / "ran"), "w")
 
     np.save(tmp_path / "walk.npy", np.array([Trap()]))
-    with pytest.raises(GaitError, match="cannot be decoded"):
+    with pytest.raises(GaitError, match="pickled objects"):
         clip_of(tmp_path / "walk.npy")
     assert not (tmp_path / "ran").exists()
 
@@ -168,6 +180,11 @@ def test_probabilities_are_cut_at_one_half():
         (photograph() // 6, "{}.png", "photographs"),
         (photograph() & blocks()[0, ..., None], "{}.png", "photographs"),
         (blocks()[0] * 0, "{}.png", "blank"),
+        (
+            np.maximum(blocks()[0] // 23, np.arange(120, dtype=np.uint8)[:, None] // 40),
+            "{}.png",
+            "whole scene",
+        ),
     ],
 )
 def test_what_is_no_mask_is_named(tmp_path, image, name, cause):
@@ -182,6 +199,7 @@ def test_what_is_no_mask_is_named(tmp_path, image, name, cause):
         (np.zeros((0, 64, 44)), "no frames"),
         (photograph(), r"shape \(120, 160, 3\)"),
         (blocks() * np.nan, "not finite"),
+        (blocks().transpose(1, 2, 0), "last axis seems to be time"),
         (blocks()[0], "single silhouette"),
         (blocks(9), r"fewer than 10 usable frames \(it has 9\)"),
         (np.zeros((10_001, 8, 8), bool), "limit of 10,000 frames"),

@@ -88,7 +88,8 @@ def test_no_protocol_trains_on_someone_whom_the_user_holds_back(name):
 
 
 def test_all_trains_on_everyone_who_is_not_held_back():
-    assert split_of(manifest("split", ("ann", ""), ("bo", "test")), "all") == Split({"ann"}, {"bo"})
+    marks = manifest("split", ("ann", "train"), ("bo", "test"), ("cy", ""))
+    assert split_of(marks, "all") == Split({"ann"}, {"bo"})
     tree = table_of("opengait", ["ann", "bo"], split=Split({"ann"}, {"bo"}))
     assert split_of(tree, "all") == Split({"ann"}, {"bo"})
 

@@ -316,7 +316,7 @@ def test_vectors_score_as_their_walks_do(folders, tmp_path):
     save(model_trained_on(People("folders", ("01",))), tmp_path / "tuned")
     run("embed", folders, "--model", tmp_path / "tuned", "--out", tmp_path / "v.npz")
     assert evaluated(tmp_path / "v.npz", "--model", tmp_path / "tuned")["left_out"] == 1
-    assert "model" in refusal("eval", tmp_path / "v.npz")
+    assert "with --model" in refusal("eval", tmp_path / "v.npz")
 
 
 def test_embed_writes_labelled_unit_vectors_that_load_without_pickle(folders, tmp_path):
@@ -340,3 +340,36 @@ def test_a_failed_embed_keeps_the_earlier_file(folders, tmp_path):
     earlier = out.read_bytes()
     assert "gone" in refusal("embed", folders, tmp_path / "gone", "--model", "gei", "--out", out)
     assert out.read_bytes() == earlier
+
+
+def four_vectors(**labels):
+    return {"embeddings": np.eye(4), "subject": ["ann", "ann", "bo", "bo"]} | labels
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        ({"subject": ["ann", "Ann", "bo", "bo"]}, "'ann' the same person as 'Ann'"),
+        ({"view": ["door", "door", "Door", "Door"]}, "the same view"),
+        ({"view": ["90", "90", "90", ""]}, "has no view"),
+        ({"views": [0, 0, 0, 0]}, "unknown key 'views'"),
+    ],
+)
+def test_doubtful_labels_are_refused(labels, message):
+    with pytest.raises(gaitembed.GaitError, match=message):
+        gaitembed.evaluate(None, four_vectors(**labels))
+
+
+def test_a_dict_takes_a_manifests_columns():
+    vectors = four_vectors(split=["train", "", "test", ""], condition=["", "bag", "", "Bag"])
+    own, everyone = (gaitembed.evaluate(None, vectors, name).to_dict() for name in (None, "all"))
+    assert (own["people"], own["split"]) == (1, "the manifest's split column")
+    assert (everyone["people"], everyone["split"], list(everyone["probe_sets"])) == (2, None, ["bag"])
+    roles = four_vectors(role=["gallery", "probe", "gallery", ""])
+    assert [cell["probes"] for cell in gaitembed.evaluate(None, roles).to_dict()["cells"]] == [1]
+
+
+def test_evaluate_takes_a_models_name(folders):
+    assert (
+        gaitembed.evaluate("gei", folders).to_dict()["cells"] == evaluated(folders, "--model", "gei")["cells"]
+    )

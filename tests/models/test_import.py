@@ -14,6 +14,7 @@ from torch.nn.functional import batch_norm, conv2d, conv3d, leaky_relu, max_pool
 
 import gaitembed
 from gaitembed.cli import main
+from gaitembed.models.file import BUNDLED
 from gaitembed.simulation.datasets import synthesize
 from gaitembed.walks.table import Clip, Walk
 
@@ -202,8 +203,11 @@ def test_anything_else_is_refused_and_no_code_runs(write, cause):
     assert [path.name for path in Path().iterdir()] == ["theirs"]
 
 
-def test_only_a_model_file_is_replaced():
+def test_only_an_imported_model_is_replaced():
     safetensors.torch.save_file(checkpoint(gaitset)[0], "theirs")
     Path("other").write_bytes(Path("theirs").read_bytes())
     results = [run("import", "theirs", "--out", out).exit_code for out in ("ours", "ours", "theirs", "other")]
     assert results == [0, 0, 1, 1]
+    Path("trained").write_bytes(BUNDLED.read_bytes())
+    assert "not replaced" in run("import", "theirs", "--out", "trained").stderr
+    assert "a gaitembed model already" in run("import", "ours", "--out", "again").stderr

@@ -29,6 +29,7 @@ def test_losses_add_to_the_default_two_and_false_removes_one(tiny):
     ("overrides", "message"),
     [
         (["train.stpes=3"], "nearest valid one is train.steps"),
+        (["steps=3"], "nearest valid one is train.steps"),
         (["trian.steps=3"], "nearest valid one is train"),
         (["data.simulate.peple=3"], "nearest valid one is data.simulate.people"),
         (["data.simulate.walks=3"], "data.simulate.people is missing"),

@@ -307,3 +307,15 @@ def test_real_casia_a_leaves_half_its_people_unseen(casia_a):
     (people,) = load(train("casiaa", casia_a, overrides=["train.steps=2"]).model).config.trained_on
     everyone = sorted(path.name for path in casia_a.iterdir() if path.is_dir())
     assert people.subjects == tuple(everyone[::2])
+
+
+def test_one_override_needs_no_list(tiny, store_path):
+    assert load(train(tiny, store_path, overrides="train.steps=1").model).config.recipe["train"]["steps"] == 1
+
+
+def test_people_in_doubt_are_not_trained_on(train_tiny, store):
+    first, *others = store.table.walks
+    with pytest.raises(GaitError, match="marks none of these people as train"):
+        train_tiny(data=store.table.with_rows([replace(first, extra={"split": "test"}), *others]))
+    with pytest.raises(GaitError, match="the same person"):
+        train_tiny(data=[replace(first, subject="Ann"), replace(first, subject="ann")])
