@@ -8,10 +8,9 @@ import pytest
 from data.blocks import ROBUST, STANDARD, blocks, clip_of, energy_image, labels, save, save_people, save_walk
 
 from gaitembed import GaitError
-from gaitembed.data import store as packing
 from gaitembed.data.reader import read_clips
 from gaitembed.data.sources import open_source
-from gaitembed.data.store import Store, prepare, store_of, write_store
+from gaitembed.data.store import Store, prepare, preparing, store_of, write_store
 from gaitembed.walks.preprocessing import Preprocessing
 from gaitembed.walks.table import Clip, Walk
 
@@ -29,13 +28,13 @@ def pack(people, tmp_path):
 @pytest.fixture
 def decoded(monkeypatch):
     """The walks that `prepare` decodes."""
-    seen, decode = [], packing.decode_rows
+    seen, decode = [], preparing.decode_rows
 
     def watched(walks, reading):
         seen.extend(walk.subject + walk.sequence for walk in walks)
         return decode(walks, reading)
 
-    monkeypatch.setattr(packing, "decode_rows", watched)
+    monkeypatch.setattr(preparing, "decode_rows", watched)
     return seen
 
 
@@ -105,7 +104,7 @@ def test_a_rerun_decodes_only_what_changed(pack, people, decoded):
 
 def test_a_kill_costs_only_the_unfinished_walks(pack, tmp_path, decoded, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(packing, "track", lambda items, name, total: interrupted(items, name))
+        patch.setattr(preparing, "track", lambda items, name, total: interrupted(items, name))
         pack()
     with pytest.raises(GaitError, match="unfinished"):
         Store.open(tmp_path / "store")

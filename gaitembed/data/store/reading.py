@@ -1,39 +1,31 @@
-"""The packed store: every aligned frame in one memory-mapped array, with the table beside it."""
+"""Opening a store, and checking what is read from it."""
 
 import hashlib
 import json
 import os
 import weakref
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from filelock import FileLock, Timeout
 
-from gaitembed.console import note, track
-from gaitembed.data.decoding import Decoded, Reading, Watch, decode_rows
+from gaitembed.console import track
 from gaitembed.data.journal import Entry, Journal, checksum, walk_from
-from gaitembed.data.stamps import digest, stamps_of
-from gaitembed.datasets import data_set_of
+from gaitembed.data.stamps import digest
 from gaitembed.errors import GaitError
 from gaitembed.files import atomic_write
 from gaitembed.parallel import parallel_map
-from gaitembed.video import DEFAULT_SEGMENTER
-from gaitembed.walks.faults import Tally
 from gaitembed.walks.preprocessing import Preprocessing
-from gaitembed.walks.table import Clip, Embedding, Recording, Row, Split, Table, Walk
+from gaitembed.walks.table import Clip, Embedding, Split, Table, Walk
 
 FORMAT_VERSION = 2
 HEADER = "gaitembed-store.json"
-_LOCK = f".{HEADER}.lock"
 
 
 @dataclass(frozen=True)
-class _Header:
+class Header:
     """Replacing this file is what finishes a store."""
 
     preprocessing: Preprocessing
@@ -49,7 +41,7 @@ class _Header:
     """Of the rest of this file and of the table. Format 1 has none."""
 
     @classmethod
-    def read(cls, folder: Path) -> "_Header":
+    def read(cls, folder: Path) -> "Header":
         try:
             fields = json.loads((folder / HEADER).read_bytes())
             if fields.pop("version") > FORMAT_VERSION:
@@ -74,7 +66,7 @@ class _Header:
 class Store:
     """Walk `i` of `table` is `frames[starts[i] : starts[i] + lengths[i]]`, and its GEI is `energy[i]`."""
 
-    def __init__(self, path: Path, header: _Header) -> None:
+    def __init__(self, path: Path, header: Header) -> None:
         self.path = path
         self.preprocessing = header.preprocessing
         self.fingerprint = header.fingerprint
@@ -102,7 +94,7 @@ class Store:
         folder = Path(path).absolute()
         if not is_store(folder):
             raise GaitError(f"{path} is not a store. Make one with `gaitembed prepare SOURCE --out {path}`.")
-        header = _Header.read(folder)
+        header = Header.read(folder)
         if not header.generation:
             raise GaitError(
                 f"the store {path} is unfinished. Run the command that began it again, to resume."
@@ -144,7 +136,7 @@ class Store:
         """Reads every pixel, and raises `GaitError` if any is not as it was written."""
         if self._verified:
             return
-        checked = _checked(self._files, list(self._files.entries()))
+        checked = intact(self._files, list(self._files.entries()))
         if [length for entry in checked for length in entry.lengths] != self.lengths.tolist():
             raise _damaged(self._files.frames if self.frames is not None else self._files.energy)
         self._checksums, self._verified = [pair for entry in checked for pair in entry.checksums], True
@@ -228,151 +220,10 @@ def require_usable(
         )
 
 
-def prepare(
-    table: Table,
-    out: Path,
-    preprocessing: Preprocessing,
-    *,
-    segmenter: str | None = None,
-    watch: Watch | None = None,
-) -> Store:
-    """Decodes and aligns on all cores. Run again, it decodes only what is missing, damaged or changed.
-
-    Args:
-        table: What `gaitembed.open` returns.
-        out: A new or empty folder, or this source's store.
-        preprocessing: How the walks are aligned.
-        segmenter: How people are found in video. By default, as the store or the source remembers.
-        watch: Called with each recording and all that was found in it, so each is decoded again.
-
-    Raises:
-        GaitError: `out` holds something else, or no walk is usable.
-    """
-    require_usable(table, preprocessing, segmenter)
-    if (origin := store_of(table)) and out.resolve() == origin.path.resolve():
-        return origin
-    split = table.split.as_json() if table.split else [None, None]
-    wanted = _Header(
-        preprocessing, table.layout, str(table.root.resolve()), simulated=table.simulated, split=split
-    )
-    with _claim(out, wanted) as header:
-        finished, draft = header.journal(out), header.journal(out, ahead=1)
-        entries, begun = list(finished.entries()), list(draft.entries())
-        segmenter = segmenter or _segmenter_of(begun + entries) or table.segmenter or DEFAULT_SEGMENTER
-        stamps = stamps_of(table.rows, segmenter)
-        again = {
-            stamp
-            for stamp, row in zip(stamps, table.rows, strict=True)
-            if watch and isinstance(row, Recording)
-        }
-
-        def still_good(entry: Entry) -> bool:
-            return entry.stamp not in again and _segmenter_of([entry]) in ("", segmenter)
-
-        reusable = {entry.stamp: entry for entry in _checked(finished, entries) if still_good(entry)}
-        if (
-            stamps
-            and list(reusable) == stamps
-            and len(entries) == len(stamps)
-            and finished.ends_with(entries[-1])
-        ):
-            draft.delete()
-            return _finish(out, wanted, finished, list(reusable.values()))
-        kept = []
-        for entry, written, stamp in zip(_checked(draft, begun), begun, stamps, strict=False):
-            if entry.ends != written.ends or entry.stamp != stamp or not still_good(entry):
-                break
-            kept.append(entry)
-        todo = list(zip(stamps, table.rows, strict=True))[len(kept) :]
-        reading = Reading(preprocessing, True, segmenter, check=not data_set_of(table), outlines=bool(watch))
-        fresh = decode_rows([row for stamp, row in todo if stamp not in reusable], reading)
-
-        def decoded(stamp: str, row: Row) -> tuple[str, Decoded]:
-            result = finished.read(reusable[stamp]) if stamp in reusable else next(fresh)
-            if watch and result.extracted:
-                watch(Recording.of(row), result.extracted)
-            return stamp, result
-
-        entries = draft.extend(kept, track((decoded(*each) for each in todo), "Preparing", len(todo)))
-        next(fresh, None)  # lets the workers go
-        tally = Tally()
-        for row, entry in zip(table.rows, entries, strict=True):
-            tally.add(row.path or "the array", entry.faults)
-        tally.conclude()
-        return _finish(out, wanted, draft, entries)
-
-
-def write_store(clips: Iterable[Clip], out: Path, preprocessing: Preprocessing, layout: str) -> Store:
-    """A store of clips that have no files. It replaces an earlier one written here with the same settings."""
-    wanted = _Header(preprocessing, layout, "", simulated=layout == "simulated")
-    with _claim(out, wanted) as header:
-        draft = header.journal(out, ahead=1)
-        entries = draft.extend([], (("", Decoded([clip])) for clip in clips))
-        if not entries:
-            raise GaitError(f"there is no walk to write to {out}.")
-        return _finish(out, wanted, draft, entries)
-
-
-@contextmanager
-def _claim(out: Path, wanted: _Header) -> Iterator[_Header]:
-    """Locks `out`, which is new, empty or this same store, and gives its header."""
-    foreign = out.is_file() or any(not path.name.startswith(f".{HEADER}") for path in out.glob("*"))
-    if foreign and not is_store(out):
-        raise GaitError(f"{out} exists and is not a store. Choose a new or empty folder.")
-    out.mkdir(parents=True, exist_ok=True)
-    out.chmod(0o700)
-    lock = FileLock(out / _LOCK, mode=0o600)
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        note(f"Waiting for another process that is writing {out}.")
-        lock.acquire()
-    try:
-        if not is_store(out):
-            wanted.write(out)
-        header = _Header.read(out)
-        if (header.source, header.preprocessing) != (wanted.source, wanted.preprocessing):
-            if header.generation or any(entry.lengths for entry in header.journal(out, ahead=1).entries()):
-                raise GaitError(
-                    f"{out} is a store of {header.source or header.layout + ' walks'} "
-                    f"with {header.preprocessing}. Choose another folder, or delete this one."
-                )
-            header.journal(out, ahead=1).delete()  # an attempt that stored nothing has no claim
-            wanted.write(out)
-            header = wanted
-        yield header
-    finally:
-        lock.release()
-
-
-def _finish(out: Path, header: _Header, files: Journal, entries: list[Entry]) -> Store:
-    walks = [walk for entry in entries for walk in entry.walks]
-    columns = {
-        "lengths": [length for entry in entries for length in entry.lengths],
-        "checksums": [pair for entry in entries for pair in entry.checksums],
-        "walks": list(zip(*walks, strict=True)),
-    }
-    with atomic_write(files.table) as file:
-        file.write(table := json.dumps(columns).encode())
-    digests = [entry.digest for entry in entries if entry.walks]
-    fingerprint = digest([str(header.preprocessing), header.split[:2], digests])
-    header = replace(header, generation=files.generation, fingerprint=fingerprint)
-    replace(header, checksum=header.checksum_with(table)).write(out)
-    for generation in range(1, files.generation):
-        Journal(out, generation, files.shape).delete()
-    store = Store.open(out)
-    store._verified = True
-    return store
-
-
-def _checked(files: Journal, entries: list[Entry]) -> list[Entry]:
+def intact(files: Journal, entries: list[Entry]) -> list[Entry]:
     """Those that are as they were written."""
     checked = parallel_map(files.checked, entries, shares_memory=True)
     return list(filter(None, track(checked, "Checking the store", len(entries))))
-
-
-def _segmenter_of(entries: list[Entry]) -> str:
-    return next(filter(None, (walk_from(walk).segmenter for entry in entries for walk in entry.walks)), "")
 
 
 def _damaged(path: Path) -> GaitError:
