@@ -93,13 +93,13 @@ def frames_among(files: list[str]) -> list[str]:
     return images
 
 
-def rival_series(frames: list[str]) -> list[str]:
-    """The name of one frame from each series, where there are several, as in ann_1.png and bob_1.png."""
+def rival_series(frames: list[str]) -> list[list[str]]:
+    """The frames of each series, where there are several, as in ann_1.png and bob_1.png."""
     series: dict[str, list[str]] = {}
     for frame in () if _are_numbered_alike(frames) else frames:
         series.setdefault(_NOT_LETTERS.sub("", _stem(frame)), []).append(frame)
-    firsts = [Path(own[0]).name for own in series.values() if len(own) >= _LEAST_SERIES]
-    return firsts if len(firsts) > 1 else []
+    rivals = [own for own in series.values() if len(own) >= _LEAST_SERIES]
+    return rivals if len(rivals) > 1 else []
 
 
 def frame_number(path: str) -> int:

@@ -186,7 +186,11 @@ def _existing_files(row: Row) -> list[str]:
     if not files:
         raise Unusable(faults.NO_FRAMES)
     if rivals := rival_series(files):
-        raise Unusable(faults.SEVERAL_SERIES, listed(rivals))
+        # A segmenter often leaves its masks beside the photographs that it was given.
+        of_masks = [series for series in rivals if not masks.are_photographs(series)]
+        if len(of_masks) != 1:
+            raise Unusable(faults.SEVERAL_SERIES, listed([Path(series[0]).name for series in rivals]))
+        return of_masks[0]
     return files
 
 

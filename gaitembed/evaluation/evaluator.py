@@ -8,12 +8,13 @@ from itertools import compress
 from typing import TYPE_CHECKING
 
 from gaitembed.data.sources import Source, open_source
+from gaitembed.database.names import check_spellings
 from gaitembed.datasets import Protocol, data_set_of, protocol_for
 from gaitembed.errors import GaitError
 from gaitembed.evaluation.methods import Entrant, by_method
 from gaitembed.evaluation.results import Evaluation
 from gaitembed.evaluation.scoring import rank_unlabelled, score
-from gaitembed.evaluation.seen import check_spellings, seen_by_content, unseen
+from gaitembed.evaluation.seen import seen_by_content, unseen
 from gaitembed.walks.table import Embedding, Table
 
 if TYPE_CHECKING:

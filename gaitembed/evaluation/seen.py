@@ -1,27 +1,14 @@
 """The people who shaped a model's weights, and on whom it must not be scored."""
 
-from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from gaitembed.database.names import folded
 from gaitembed.datasets import DATA_SETS
-from gaitembed.errors import GaitError
 from gaitembed.walks.table import Table
 
 if TYPE_CHECKING:
     from gaitembed.models import Matcher
     from gaitembed.models.matcher import Described
-
-
-def check_spellings(labels: Iterable[str], kind: str) -> None:
-    """Raises GaitError if two labels, such as Ann and ann, may or may not be one `kind` of thing."""
-    spellings: dict[str, str] = {}
-    for label in sorted(labels):
-        if (other := spellings.setdefault(folded(label), label)) != label:
-            raise GaitError(
-                f"is {label!r} the same {kind} as {other!r}? If so, spell the name one way. If not, give "
-                "them names that are easier to tell apart."
-            )
 
 
 def unseen(model: "Matcher", table: Table) -> frozenset[str]:

@@ -9,7 +9,7 @@ from gaitembed.data.picking import track_lines
 from gaitembed.data.reader import read_walks
 from gaitembed.database.connection import Database
 from gaitembed.database.contents import Contents, NewWalk, check_one_name
-from gaitembed.database.names import folded, tidy
+from gaitembed.database.names import check_spellings, tidy
 from gaitembed.errors import GaitError
 from gaitembed.gallery import cache, doubts
 from gaitembed.gallery.erasure import finish_earlier_erasure
@@ -73,7 +73,8 @@ class Enrolment:
                 segmenter = segmenter or contents.segmenter()
                 if table.recordings or table.segmenter:
                     self._check_segmenter(contents, segmenter)
-        _check_spellings(set(map(tidy, table.subjects)), self._enrolled)
+        if newcomers := set(map(tidy, table.subjects)) - self._enrolled:
+            check_spellings(newcomers, "person", self._enrolled)
         return segmenter
 
     def _new_walks(self, table: Table, segmenter: str | None) -> Iterator[NewWalk]:
@@ -154,16 +155,6 @@ def _check_everyone_is_named(table: Table) -> None:
             "(in Python, subject=). For several people, give the folder that holds <person>/<walk>/<frames> "
             "or <person>/<video>, or a manifest."
         )
-
-
-def _check_spellings(subjects: set[str], enrolled: set[str]) -> None:
-    spellings = {folded(subject): subject for subject in enrolled} if subjects - enrolled else {}
-    for subject in sorted(subjects - enrolled):
-        if (other := spellings.setdefault(folded(subject), subject)) != subject:
-            raise GaitError(
-                f"is {subject!r} the same person as {other!r}? If so, spell the name one way. If not, give "
-                "them names that are easier to tell apart."
-            )
 
 
 def _check_one_name_each(batch: list[NewWalk]) -> None:

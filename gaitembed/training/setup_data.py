@@ -12,9 +12,9 @@ from filelock import FileLock
 from gaitembed.console import note, track
 from gaitembed.data.sources import open_source
 from gaitembed.data.store import Store, is_store, prepare, require_usable, store_of, write_store
+from gaitembed.database.names import check_spellings
 from gaitembed.datasets import Protocol
 from gaitembed.errors import GaitError
-from gaitembed.evaluation.seen import check_spellings
 from gaitembed.simulation import Population, population_clips
 from gaitembed.simulation.population import person_clips
 from gaitembed.training.recipe import Recipe

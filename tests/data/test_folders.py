@@ -183,6 +183,13 @@ def test_a_second_series_of_frames_is_never_dropped(tmp_path):
             clip_of(tmp_path / name)
 
 
+def test_masks_beside_their_photographs_are_read(tmp_path):
+    photographs = np.random.default_rng(0).integers(60, 200, blocks(12).shape, np.uint8)
+    save_walk(save_walk(tmp_path / "both", photographs, "frame_{}.png"), blocks(12), "mask_{}.png")
+    alone = save_walk(tmp_path / "alone", blocks(12), "mask_{}.png")
+    assert np.array_equal(clip_of(tmp_path / "both").frames, clip_of(alone).frames)
+
+
 def test_a_broken_link_is_called_one(tmp_path, capsys):
     (save_people(tmp_path) / "ann/c").symlink_to(tmp_path / "gone")
     gaitembed.open(tmp_path)
