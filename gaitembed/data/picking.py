@@ -9,9 +9,7 @@ from gaitembed.walks import faults
 from gaitembed.walks.faults import Unusable
 from gaitembed.walks.table import Recording, Row, Table, Walk
 
-NO_SUCH_TRACK = faults.reason(
-    "no walk on the chosen track", "See the tracks with `gaitembed prepare VIDEO --out STORE --preview DIR`."
-)
+NO_SUCH_TRACK = "no walk on the chosen track"
 WALK_GONE = faults.reason("the recording no longer holds this walk", "Give the recording itself.")
 
 _LINES_SHOWN = 20
@@ -96,6 +94,17 @@ def track_lines(walks: Sequence[Walk]) -> list[str]:
     return lines[:_LINES_SHOWN] + [f"and {len(lines) - _LINES_SHOWN:,} more"] * (len(lines) > _LINES_SHOWN)
 
 
+def preview_advice(segmenter: str) -> str:
+    """Each segmenter numbers the people in its own way, so the preview must use the same one."""
+    option = f" --segmenter {segmenter}" if segmenter else ""
+    return f"`gaitembed prepare VIDEO --out STORE --preview DIR{option}` shows who is who."
+
+
+def picked_by_number(table: Table) -> set[str]:
+    """The paths of the recordings of which only some tracks are wanted."""
+    return {row.path for row in table.rows if re.search("[0-9]", Recording.of(row).pick)}
+
+
 def _track_numbers(pick: str) -> set[int]:
     """Empty for all of them."""
     if not re.fullmatch(r"\s*(all|[1-9][0-9]{0,8}([\s,]+[1-9][0-9]{0,8})*)\s*", pick, re.IGNORECASE):
@@ -108,9 +117,8 @@ def _number(walk: Walk) -> int:
 
 
 def _no_such_track(number: int, found: Sequence[Walk]) -> Unusable:
-    return Unusable(
-        NO_SUCH_TRACK, f"track {number}; there are {'; '.join(track_lines(found)) or 'no tracks'}"
-    )
+    detail = f"track {number}; there are {'; '.join(track_lines(found)) or 'no tracks'}"
+    return Unusable(NO_SUCH_TRACK, detail, preview_advice(found[0].segmenter))
 
 
 def _can_be_picked(row: Row) -> bool:

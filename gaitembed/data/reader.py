@@ -54,8 +54,12 @@ def read_walks(
     segmenter: str | None = None,
     check: bool = True,
     watch: Watch | None = None,
+    note_unnamed: bool = True,
 ) -> Iterator[Clip | Embedding]:
-    """As `read_clips`, for the model with this `identity`, whose own vectors pass through."""
+    """As `read_clips`, for the model with this `identity`, whose own vectors pass through.
+
+    A caller that asks for a pick itself turns off `note_unnamed`, so that the user gets one remedy.
+    """
     table = open_source(source)
     require_usable(table, preprocessing, segmenter, identity)
     segmenter = segmenter or table.segmenter or DEFAULT_SEGMENTER
@@ -73,6 +77,7 @@ def read_walks(
             # Results must not shift against a list of walks.
             if decoded.faults.reason and (row.content is not None or row.path in table.given_alone):
                 raise GaitError(decoded.faults.explain(name))
+            decoded.faults.unnamed &= note_unnamed
             tally.add(name, decoded.faults)
             yield from decoded.clips
     tally.conclude()

@@ -70,7 +70,7 @@ def extract_from_video(frames: Iterable[Frame], preprocessing: Preprocessing) ->
 
 
 def clips_found(extracted: Extracted, found: Faults) -> list[Clip]:
-    found.frames_read = extracted.frames_read
+    found.frames_read, found.people = extracted.frames_read, extracted.people
     found.drop_all(extracted.dropped)
     if extracted.refusal:
         raise extracted.refusal

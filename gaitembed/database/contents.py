@@ -12,7 +12,7 @@ import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError
 
-from gaitembed.database.names import folded, tidy
+from gaitembed.database.names import folded, tidy, unaccented
 from gaitembed.database.schema import LABELS, LIGHTLY_TUNED, checksum_of, sum_of_words
 from gaitembed.errors import GaitError
 from gaitembed.walks.labels import canonical
@@ -126,6 +126,7 @@ class Contents:
         alike = [each for each in subjects if folded(each) == key]
         if tidy(subject) in map(tidy, alike):
             return alike
+        alike = [each for each in subjects if unaccented(each) == unaccented(subject)]
         close = " or ".join(map(repr, alike or get_close_matches(subject, subjects)))
         hint = f"Did you mean {close}?" if close else "Check the spelling, or whether they were removed."
         raise GaitError(f"{subject!r} is not in this gallery. {hint}")

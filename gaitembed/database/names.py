@@ -1,7 +1,8 @@
 """When two spellings are one person's name."""
 
+import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from gaitembed.errors import GaitError
 
@@ -17,11 +18,18 @@ def folded(name: str) -> str:
     return " ".join("".join(each for each in letters if unicodedata.category(each) != "Cf").split())
 
 
-def check_spellings(labels: Iterable[str], kind: str, known: Iterable[str] = ()) -> None:
+def unaccented(name: str) -> str:
+    """As `folded`, and equal for José and Jose. Outside Latin and Greek, a mark may make another letter."""
+    return re.sub(r"(?<=[a-z\u03b1-\u03c9])[\u0300-\u036f]+", "", unicodedata.normalize("NFD", folded(name)))
+
+
+def check_spellings(
+    labels: Iterable[str], kind: str, known: Iterable[str] = (), key: Callable[[str], str] = folded
+) -> None:
     """Raises GaitError if two labels, such as Ann and ann, may or may not be one `kind` of thing."""
-    spellings = {folded(label): label for label in known}
+    spellings = {key(label): label for label in known}
     for label in sorted(labels):
-        if (other := spellings.setdefault(folded(label), label)) != label:
+        if (other := spellings.setdefault(key(label), label)) != label:
             raise GaitError(
                 f"is {label!r} the same {kind} as {other!r}? If so, spell the name one way. If not, give "
                 "them names that are easier to tell apart."

@@ -14,11 +14,13 @@ from gaitembed.data.reader import Source, Watch, read_walks, suited_preprocessin
 from gaitembed.data.sources import open_source
 from gaitembed.database.connection import Database, is_gallery
 from gaitembed.database.contents import Contents, Where
+from gaitembed.database.names import tidy
 from gaitembed.errors import GaitError
 from gaitembed.gallery.cache import index_kind
 from gaitembed.gallery.erasure import erase
 from gaitembed.gallery.originals import has_file, require_everyones_files, require_same_walks
 from gaitembed.gallery.results import FALSE_MATCH_RATE, LOWEST_RATE, Added, Query, Result
+from gaitembed.gallery.tracks import unjudged
 from gaitembed.video import SEGMENTERS
 from gaitembed.walks.table import Clip, Embedding, Table, Walk
 
@@ -145,22 +147,25 @@ class Gallery:
             How many walks were new, and how many were there already.
 
         Raises:
-            GaitError: A walk has no name or two, a pick is needed, or a walk is unlike its person.
+            GaitError: A walk has no name or two, a pick is needed or fits no one person, or a walk is
+                unlike its person.
         """
         from gaitembed.gallery.enrolment import Enrolment
         from gaitembed.gallery.held_model import HeldModel
 
+        carried: set[str] = set()
         for source in sources if isinstance(sources, list | tuple) else [sources]:
             root = source.root if isinstance(source, Table) else source
             if isinstance(root, str | os.PathLike) and is_gallery(root):
                 with Gallery(root, device="cpu") as earlier:
                     earlier._check_originals(open_source(source))
+                    carried.update(map(tidy, earlier.subjects))
         table, held = open_source(sources, subject, track), self._held()
         if not self._database.exists():  # a model that learns nothing takes the walks as they are prepared
             adapted = held.original.adapted(suited_preprocessing(table, held.model.preprocessing))
             if adapted is not held.original:
                 held = HeldModel.open(self.path, None, adapted, self._device)
-        return Enrolment(self._database, held, self._segmenter, force).run(table)
+        return Enrolment(self._database, held, self._segmenter, force, carried).run(table)
 
     def remove(self, *subjects: str) -> int:
         """Erases these people, and finishes any earlier erasure. Returns how many walks they had.
@@ -229,6 +234,8 @@ class Gallery:
             table, model.preprocessing, model.needs_frames, held.identity, segmenter=segmenter, watch=watch
         )
         described = model.describe_clips(map(noting_gei, read))
+        for line in unjudged(table, described.walks):
+            note(line)
         columns = zip(described.walks, described.vectors, geis, described.partial, strict=True)
         return [Query(*each, held.identity) for each in columns]
 

@@ -26,12 +26,14 @@ def unlike_their_name(
     """Warnings for new walks of enrolled people. Raises where the view is the same, unless `force`."""
     groups = defaultdict(list)
     for new in walks:
-        groups[new.walk.subject, template_key(new.walk.view, new.walk.span and new.walk.path)].append(new)
+        walk = new.walk
+        track = f", track {walk.track.number}," if walk.track and walk.has_company else ""
+        groups[walk.subject, track, template_key(walk.view, walk.span and walk.path)].append(new)
     searcher = Searcher(contents, held, {})
     if not searcher.rule:
         return
     calibration, rows = searcher.rule.calibration, searcher.ranker.index.rows
-    for (subject, _), group in groups.items():
+    for (subject, track, _), group in groups.items():
         walk = group[0].walk
         probe = pooled(np.stack([new.vector for new in group]), np.array([len(group)]))
         earlier = contents.walks(contents.rows({"subject": subject}).ids.tolist())
@@ -45,7 +47,7 @@ def unlike_their_name(
         (result,) = searcher.search([query], 1, FALSE_MATCH_RATE)
         if result.identity == subject:
             continue
-        doubt = f"{walk.path or 'an array'} is unlike the walks of {subject!r}"
+        doubt = f"{walk.path or 'an array'}{track} is unlike the walks of {subject!r}"
         if same_view and not force:
             raise GaitError(
                 f"{doubt} from the same view, so it may show someone else. Give them another name, or add "
@@ -56,7 +58,10 @@ def unlike_their_name(
 
 
 def under_two_names(searcher: Searcher, after: int) -> Iterator[str]:
-    """Warnings for people whose walks with an id over `after` would be given another person's name."""
+    """Warnings for people whose walks with an id over `after` are very much like another person's.
+
+    That takes a closer match than a name does, so one person under two names may pass without a warning.
+    """
     if not searcher.rule or searcher.people < 2:
         return
     rows, rule = searcher.ranker.index.rows, replace(searcher.rule, people=searcher.people - 1)

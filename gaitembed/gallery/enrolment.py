@@ -1,22 +1,23 @@
 """From a table to stored walks. Reading and embedding hold no lock, so others wait only for the write."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import groupby, islice
+from itertools import islice
 
 from gaitembed.console import note
-from gaitembed.data.picking import track_lines
+from gaitembed.data.picking import picked_by_number
 from gaitembed.data.reader import read_walks
 from gaitembed.database.connection import Database
 from gaitembed.database.contents import Contents, NewWalk, check_one_name
-from gaitembed.database.names import check_spellings, tidy
+from gaitembed.database.names import check_spellings, tidy, unaccented
 from gaitembed.errors import GaitError
-from gaitembed.gallery import cache, doubts
+from gaitembed.gallery import cache, doubts, tracks
 from gaitembed.gallery.erasure import finish_earlier_erasure
 from gaitembed.gallery.held_model import HeldModel, other_model
 from gaitembed.gallery.originals import has_file
 from gaitembed.gallery.results import Added
 from gaitembed.gallery.searcher import IMPOSTORS, Searcher
+from gaitembed.video import DEFAULT_SEGMENTER
 from gaitembed.walks.table import Clip, Embedding, Table, Walk
 from gaitembed.wording import counted
 
@@ -35,6 +36,8 @@ class Enrolment:
     segmenter: str | None
     """The one that the user named."""
     force: bool
+    carried: set[str]
+    """The people of galleries among the sources, who come over as they were enrolled there."""
     _read: int = 0
     _added: int = 0
     _last_id: int = 0
@@ -42,6 +45,7 @@ class Enrolment:
     _enrolled: set[str] = field(default_factory=set)
     _moved: dict[str, Walk] = field(default_factory=dict)
     _unpicked: list[Walk] = field(default_factory=list)
+    _tracked: list[Walk] = field(default_factory=list)
     _warnings: list[str] = field(default_factory=list)
 
     def run(self, table: Table) -> Added:
@@ -50,17 +54,24 @@ class Enrolment:
         while not last:
             batch = list(islice(new_walks, _WALKS_PER_TRANSACTION))
             last = len(batch) < _WALKS_PER_TRANSACTION
+            tracks.check_one_at_a_time(walk for walk in self._tracked if walk.has_company)
             if batch or self._moved or self._added:
                 _check_one_name_each(batch)
                 self._write(batch, last)
         if self._added:
             finish_earlier_erasure(self.database)
+        if not self.segmenter and segmenter not in (None, DEFAULT_SEGMENTER):
+            picked = picked_by_number(table)
+            for line in tracks.picks_made(
+                walk for walk in self._tracked if walk.segmenter and walk.path in picked
+            ):
+                note(line)
         for warning in self._warnings[:_WARNINGS_SHOWN]:
             note(f"Warning: {warning}")
         if more := self._warnings[_WARNINGS_SHOWN:]:
             note(f"There are {counted(len(more), 'more warning')} like these.")
         if self._unpicked:
-            raise _pick_needed(self._unpicked, self._added)
+            raise tracks.pick_needed(self._unpicked, self._added)
         return Added(new=self._added, held_already=self._read - self._added)
 
     def _begin(self, table: Table) -> str | None:
@@ -75,17 +86,31 @@ class Enrolment:
                     self._check_segmenter(contents, segmenter)
         if newcomers := set(map(tidy, table.subjects)) - self._enrolled:
             check_spellings(newcomers, "person", self._enrolled)
+            # An older gallery may hold both José and Jose.
+            one_each = {unaccented(name): name for name in newcomers & self.carried}.values()
+            check_spellings([*newcomers - self.carried, *one_each], "person", self._enrolled, unaccented)
         return segmenter
 
     def _new_walks(self, table: Table, segmenter: str | None) -> Iterator[NewWalk]:
         model, trained_on = self.held.model, self.held.trained_on(table)
         read = read_walks(
-            table, model.preprocessing, model.needs_frames, self.held.identity, segmenter=segmenter
+            table,
+            model.preprocessing,
+            model.needs_frames,
+            self.held.identity,
+            segmenter=segmenter,
+            note_unnamed=False,
         )
         while group := list(islice(read, _WALKS_AT_ONCE)):
             # The reader takes the name off the walks of a recording that shows several people.
             self._unpicked += [each.walk for each in group if not each.walk.subject]
-            if not (group := self._not_held([each for each in group if each.walk.subject])):
+            group = [each for each in group if each.walk.subject]
+            self._tracked += [
+                replace(each.walk, subject=name)
+                for each in group
+                if each.walk.track and (name := tidy(each.walk.subject)) not in self.carried
+            ]
+            if not (group := self._not_held(group)):
                 continue
             described = model.describe_clips(group)
             for each, vector, gei_only in zip(group, described.vectors, described.partial, strict=True):
@@ -123,18 +148,32 @@ class Enrolment:
                 contents.set_segmenter(self.segmenter)
             while self._moved:
                 contents.move(*self._moved.popitem())
-            known = self._enrolled.intersection(contents.subjects()) if self._enrolled else ()
+            known = self._enrolled.intersection(contents.subjects()) if self._enrolled else set()
             if later := [new for new in batch if new.walk.subject in known]:
                 self._warnings += doubts.unlike_their_name(contents, self.held, later, self.force)
-            added = sum(map(contents.insert, batch))
-            if added:
-                contents.cache(IMPOSTORS, None)
+            added = self._insert(contents, batch, known)
             if last and self._added + added:
                 cache.refresh(contents)
                 searcher = Searcher(contents, self.held, {})
                 searcher.keep_impostors()
                 self._warnings += doubts.under_two_names(searcher, self._last_id)
         self._added += added
+
+    def _insert(self, contents: Contents, batch: list[NewWalk], known: set[str]) -> int:
+        """A newcomer's further tracks in a recording are compared with their first, as if added later."""
+        firsts: dict[tuple[str, str], tuple[str, int]] = {}
+        added, further = 0, []
+        for new in batch:
+            name, key = new.walk.subject, new.walk.track_key
+            if key and name not in known and firsts.setdefault((name, key[0]), key) != key:
+                further.append(new)
+            else:
+                added += contents.insert(new)
+        if batch:
+            contents.cache(IMPOSTORS, None)
+        if further:
+            self._warnings += doubts.unlike_their_name(contents, self.held, further, force=True)
+        return added + sum(map(contents.insert, further))
 
     def _check_segmenter(self, contents: Contents, segmenter: str | None) -> None:
         if segmenter and (own := contents.segmenter()) not in (None, segmenter) and contents.holds_video():
@@ -148,7 +187,7 @@ class Enrolment:
 def _check_everyone_is_named(table: Table) -> None:
     nameless = [row for row in table.rows if not row.subject.strip()]
     if unpicked := [row for row in nameless if isinstance(row, Walk) and row.has_company]:
-        raise _pick_needed(unpicked)
+        raise tracks.pick_needed(unpicked)
     if nameless:
         raise GaitError(
             f"{nameless[0].path or 'an array'} does not say whose walk it is. Name the person with --subject "
@@ -162,20 +201,6 @@ def _check_one_name_each(batch: list[NewWalk]) -> None:
     seen: dict[str, Walk] = {}
     for new in batch:
         check_one_name(new.walk, seen.setdefault(new.fingerprint, new.walk))
-
-
-def _pick_needed(walks: Sequence[Walk], others_added: int = 0) -> GaitError:
-    lines = [
-        "a recording that may show more than one person is not enrolled until you pick the walker. Give it "
-        "alone with --subject NAME --track N (in Python, track=), or use --track all if every track is that "
-        "person. `gaitembed prepare VIDEO --out STORE --preview DIR` shows who is who."
-    ]
-    for (path, people), own in groupby(walks, lambda walk: (walk.path, walk.track and walk.track.people)):
-        lines += [f"{path or 'The recording'} has {people} tracks. Those with walks:"]
-        lines += [f"  {line}" for line in track_lines(list(own))]
-    if others_added:
-        lines.append(f"The {others_added:,} new walks from elsewhere were added.")
-    return GaitError("\n".join(lines))
 
 
 def _was_saved_again(walk: Walk, earlier: Walk) -> bool:

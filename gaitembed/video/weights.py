@@ -45,8 +45,9 @@ def fetch_weights() -> Path:
     if named := os.environ.get(VARIABLE):
         if wanting := _wanting(Path(named)):
             raise GaitError(
-                f"{VARIABLE} names {named}, where {wanting[0]} is missing or damaged. Copy it from the "
-                f"folder that `python -m {__spec__.name}` prints on another machine, {_OTHERWISE}."
+                f"{VARIABLE} names {named}, where {wanting[0]} is missing or damaged. Unset {VARIABLE} to "
+                f"have it fetched, copy it from the folder that `python -m {__spec__.name}` prints on "
+                f"another machine, {_OTHERWISE}."
             )
         return Path(named)
     folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gaitembed" / "blazepose"

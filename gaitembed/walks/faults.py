@@ -50,11 +50,11 @@ def reason(cause: str, remedy: str) -> str:
 
 
 class Unusable(Exception):
-    """A frame or a walk cannot be used, for one of the reasons above."""
+    """A frame or a walk cannot be used, for one of the reasons above. `remedy` replaces the reason's own."""
 
-    def __init__(self, reason: str, detail: str = "") -> None:
-        super().__init__(reason, detail)
-        self.reason, self.detail = reason, detail
+    def __init__(self, reason: str, detail: str = "", remedy: str = "") -> None:
+        super().__init__(reason, detail, remedy)
+        self.reason, self.detail, self.remedy = reason, detail, remedy
 
 
 @dataclass
@@ -73,13 +73,15 @@ class Faults:
     frames_read: int = 0
     poor: str = ""
     """Why its masks are poor, though usable."""
+    people: int = 0
+    """How many were tracked in it."""
 
     @classmethod
     def of(cls, fault: Unusable) -> "Faults":
-        return cls(fault.reason, fault.detail, remedy=_REMEDIES[fault.reason])
+        return cls(fault.reason, fault.detail, remedy=fault.remedy or _REMEDIES[fault.reason])
 
     def refuse(self, fault: Unusable) -> None:
-        self.reason, self.detail, self.remedy = fault.reason, fault.detail, _REMEDIES[fault.reason]
+        self.reason, self.detail, self.remedy = fault.reason, fault.detail, self.of(fault).remedy
 
     def drop(self, reason: str, count: int = 1) -> None:
         self.dropped[reason] = self.dropped.get(reason, 0) + count
@@ -96,14 +98,13 @@ class Faults:
         return f"{printable(name)}: {self.reason}{aside}. {self.remedy}".rstrip()
 
     def explain_dropped(self, name: str) -> str:
-        count = sum(self.dropped.values())  # a frame counts once for each person in it
-        share = (
-            f"{count:,} of {self.frames_read:,} frames"
-            if count < self.frames_read
-            else counted(count, "frame")
-        )
+        count, share = sum(self.dropped.values()), ""
+        if self.people < 2 and count < self.frames_read:
+            share = f"{count:,} of {self.frames_read:,} frames"
+        aside = ", counting a frame once for each person in it" * (self.people > 1)
         why = next(iter(self.dropped)) if len(self.dropped) == 1 else _by_reason(Counter(self.dropped))
-        return f"{printable(name)}: {share} {'was' if count == 1 else 'were'} left out ({why})."
+        verb = "was" if count == 1 else "were"
+        return f"{printable(name)}: {share or counted(count, 'frame')} {verb} left out ({why}){aside}."
 
 
 class Tally:

@@ -70,6 +70,8 @@ def test_index_adds_the_lone_walker_and_asks_about_the_other_video(people, tmp_p
     assert asked.exit_code == 1
     assert f"{bob} has 2 tracks" in asked.stderr
     assert "track 2 at 2.08-3.48 s" in asked.stderr
+    assert "--preview DIR --segmenter background`" in asked.stderr
+    assert "manifest" not in asked.stderr
     assert enrolled(gallery) == ANN
     assert run("index", bob, "--out", gallery, "--subject", "bob").exit_code == 1
     assert run("index", bob, "--out", gallery, "--subject", "bob", "--track", "1").exit_code == 0
@@ -87,6 +89,28 @@ def test_index_adds_the_lone_walker_and_asks_about_the_other_video(people, tmp_p
     assert enrolled(tmp_path / "again") == ANN + BOB
 
 
+def test_a_pick_that_the_gallerys_own_segmenter_numbered_is_told(people, tmp_path, capsys):
+    video = people / "bob" / "hall.mp4"
+    Gallery(tmp_path / "g", "gei", segmenter="background").add(video, "bob", 1)
+    assert "you picked" not in capsys.readouterr().err
+    assert Gallery(tmp_path / "g").add(video, "cy", 2).new == 1
+    told = "you picked track 2 at 2.08-3.48 s, as numbered by this gallery's segmenter, background"
+    assert told in capsys.readouterr().err
+
+
+def test_someone_who_gave_no_walk_is_not_passed_over_in_silence(tmp_path, capsys):
+    video = save(tmp_path / "a.mp4", paint([Walker(masks()), Walker(masks(1, 270)[:16], 60, BLUE)], 110))
+    gallery = Gallery(tmp_path / "g", "gei", segmenter="background")
+    gallery.add(video, "ann", 1)
+    gallery.search(gaitembed.open(video, track=1))
+    assert "not judged" not in capsys.readouterr().err
+    gallery.verify("ann", video)
+    notes = capsys.readouterr().err
+    assert f"{video}: track 2 gave no usable walk and was not judged." in notes
+    assert "once for each person" in notes
+    assert "of 110 frames" not in notes
+
+
 def test_all_tracks_on_the_users_word(people, tmp_path):
     with Gallery(tmp_path / "g", "gei", segmenter="background") as gallery:
         assert gallery.add(people, track="all").new == 4
@@ -96,6 +120,7 @@ def test_all_tracks_on_the_users_word(people, tmp_path):
     ("source", "track", "cause"),
     [
         ("bob/hall.mp4", 3, r"no walk on the chosen track \(track 3; there are track 1 at 0.00-1.40 s"),
+        ("bob/hall.mp4", 3, "--preview DIR --segmenter background`"),
         ("bob/hall.mp4", "first", "not a choice of tracks"),
         ("", 1, "one recording, and there are 2"),
     ],

@@ -184,6 +184,51 @@ def test_spellings_of_a_name_are_one_person_or_a_question(gallery, crowd):
     assert gallery.remove("Jose\u0301 ") == 3
 
 
+def test_names_that_differ_in_accents_alone_are_a_question(gallery, crowd):
+    for name in "Éloïse", "Ré", "कुल", "कल", "ปู", "ป", "かき", "かぎ":
+        gallery.add(crowd.walks(name), name)
+    with pytest.raises(GaitError, match="'Eloise' the same person as 'Éloïse'"):
+        gallery.add(crowd.walks("a"), "Eloise")
+    for mistake in lambda: gallery.remove("re"), lambda: gallery.verify("Re", crowd.walks("a")):
+        with pytest.raises(GaitError, match="Did you mean 'Ré'"):
+            mistake()
+
+
+def test_a_gallery_that_holds_both_accents_keeps_two_people(tmp_path, people, monkeypatch):
+    old, new = Gallery(tmp_path / "old", "gei"), Gallery(tmp_path / "new", "geni")
+    with monkeypatch.context() as as_released:
+        as_released.setattr(enrolment, "unaccented", str)
+        old.add([gaitembed.open(people / "001", "José"), gaitembed.open(people / "002", "Jose")])
+    assert new.add(old.path).new == 4
+    assert new.add(people / "001", "José").held_already == 2
+    assert (new.remove("Jose"), new.subjects) == (2, ["José"])
+
+
+def two_tracks(crowd, second_person, second_start):
+    return {
+        "embeddings": np.array([crowd.vector(crowd.walks(each)[0]) for each in ("a", second_person)]),
+        "path": ["hall.mp4"] * 2,
+        "span": [(1, 50), (26, 100)],
+        "track": [1, 2],
+        "tracks": [2, 2],
+        "seconds": [(0, 2), (second_start, 4)],
+    }
+
+
+def test_tracks_that_walk_at_once_are_not_one_person(gallery, crowd):
+    with pytest.raises(GaitError, match=r"track 1 at 0.00-2.00 s and track 2 at 1.00-4.00 s walk at the"):
+        gallery.add(two_tracks(crowd, "a", 1), "ann", "all")
+    assert not gallery.path.exists()
+    assert gallery.add(two_tracks(crowd, "a", 1.7), "ann", "1,2").new == 2
+    assert gallery.add(two_tracks(crowd, "b", 1) | {"subject": ["ann", "bob"]}).new == 2
+
+
+@pytest.mark.parametrize("second", ["a", "b"])
+def test_unlike_tracks_of_one_call_get_a_warning(calibrated, crowd, capsys, second):
+    assert calibrated.add(two_tracks(crowd, second, 3), "ann", "all").new == 2
+    assert ("hall.mp4, track 2, is unlike the walks of 'ann'" in capsys.readouterr().err) == (second == "b")
+
+
 def test_a_second_person_under_a_taken_name_is_refused_from_the_same_view(calibrated, crowd, capsys):
     def add(person, view, **options):
         calibrated.add(gaitembed.open(crowd.walks(person), "alice", view=view), **options)

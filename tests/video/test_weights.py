@@ -61,7 +61,9 @@ def test_a_named_folder_is_only_read(index, networks, tmp_path, monkeypatch):
     publish(index, networks)
     monkeypatch.setenv(VARIABLE, str(tmp_path))
     (tmp_path / DETECTOR).write_bytes(networks[DETECTOR])
-    with pytest.raises(GaitError, match=f"{LANDMARKER} is missing or damaged.*--segmenter background"):
+    with pytest.raises(
+        GaitError, match=f"{LANDMARKER} is missing or damaged. Unset {VARIABLE}.*--segmenter background"
+    ):
         fetch_weights()
     (tmp_path / LANDMARKER).write_bytes(networks[LANDMARKER])
     assert fetch_weights() == tmp_path
