@@ -52,7 +52,9 @@ def labels(name: str, clip: Clip) -> tuple[str, str]:
 
 def read(source: Path, stores: Path, segmenter: str) -> Walks:
     """Through a store, so that the videos are segmented once."""
-    store = prepare(source, stores / f"{source.name}-{segmenter}", Preprocessing(), segmenter=segmenter)
+    store = prepare(
+        gaitembed.open(source), stores / f"{source.name}-{segmenter}", Preprocessing(), segmenter=segmenter
+    )
     clips = list(read_clips(store, Preprocessing()))
     return Walks(clips, *np.array([labels(source.name, clip) for clip in clips]).T)
 

@@ -32,7 +32,7 @@ def progress_bar() -> "Progress":
         BarColumn(),
         MofNCompleteColumn(),
         TimeRemainingColumn(),
-        console=Console(stderr=True),
+        console=Console(stderr=True, quiet=not sys.stderr.isatty()),
         transient=True,
         redirect_stdout=False,
         disable=not sys.stderr.isatty(),

@@ -68,7 +68,7 @@ class ModelConfig:
 
     def to_dict(self) -> dict[str, Any]:
         """For `json.dumps`, which unlike pydantic's JSON takes names that are not valid Unicode."""
-        return asdict(self)
+        return asdict(self.from_dict(asdict(self)))  # read back, so that 25 and 25.0 are written alike
 
     @staticmethod
     def from_dict(fields: dict[str, Any]) -> "ModelConfig":
@@ -77,8 +77,7 @@ class ModelConfig:
 
     def essentials(self) -> dict[str, Any]:
         """What shapes the features. Files of vectors keep the identity that follows, so leave it as it is."""
-        # Read back, so that 25 and 25.0 are one frame rate.
-        fields = self.from_dict(replace(self, trained_on=(), recipe={}).to_dict()).to_dict()
+        fields = replace(self, trained_on=(), recipe={}).to_dict()
         keys = "branches", "preprocessing", "window", "windowed_energy", "mirror", "template"
         return {key: fields[key] for key in keys}
 

@@ -21,6 +21,7 @@ _LEAST_SPEED = 0.15  # heights a second; a stroll seen from the side is 0.5
 _RIGID, _STEPPING = 0.01, 0.04  # of `limbs.motion`
 _MOMENT = 0.8  # seconds; more than a step
 _DEPTH = 2.5  # heights walked towards the camera for each unit of log height
+_STRIDE_DEPTH = 0.08 * _DEPTH  # a walker's height changes this much within a stride, which is no approach
 _TURN = np.radians(55)
 _TURNING = 0.25  # seconds on each side of a turn
 _MASK_HEIGHT = 192  # pixels; drawn this large, edges keep their place within a pixel of the video
@@ -131,6 +132,8 @@ def _in_rhythm(stepping: np.ndarray, legs: np.ndarray, times: np.ndarray) -> np.
 def _turns(path: np.ndarray, times: np.ndarray) -> list[float]:
     """The path is split where the detour is greatest, for as long as its two parts differ in direction."""
     before, after = path - path[0], path[-1] - path
+    for part in (before, after):
+        part[:, 2] -= part[:, 2].clip(-_STRIDE_DEPTH, _STRIDE_DEPTH)
     lengths = np.linalg.norm([before, after], axis=2)
     at = int(lengths.sum(0).argmax())
     if lengths[:, at].min() < 0.4 or before[at] @ after[at] > np.cos(_TURN) * lengths[:, at].prod():

@@ -13,6 +13,7 @@ from video.scenes import BLUE, Walker, clips, extracted, likeness, masks, moved,
 from gaitembed import GaitError
 from gaitembed.data.reader import read_clips
 from gaitembed.video import SEGMENTERS
+from gaitembed.video.cutting import _turns
 from gaitembed.video.extraction import extract_masks
 from gaitembed.walks.preprocessing import Preprocessing
 
@@ -222,3 +223,10 @@ def test_only_some_seconds_of_frames_are_held(segmenter):
 def test_an_unknown_segmenter_is_refused():
     with pytest.raises(GaitError, match="neural or background, not 'nerual'"):
         extracted([], "nerual")
+
+
+@pytest.mark.parametrize(("approach", "turns"), [(0.3, []), (1.0, [0.75])], ids=["a stride", "a corner"])
+def test_a_height_that_swells_within_a_stride_is_no_turn(approach, turns):
+    times = np.linspace(0, 1.5, 31)
+    across, towards = times * 0.56, approach * (1 - np.abs(times / 0.75 - 1))
+    assert _turns(np.column_stack([across, 0 * times, towards]), times) == pytest.approx(turns)
