@@ -8,7 +8,7 @@ DATA holds casia-a/, casia-c/ and kth-walking/. Without --model, the figures of 
 import argparse
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import permutations
+from itertools import permutations, product
 from pathlib import Path
 
 import numpy as np
@@ -64,10 +64,10 @@ def mirrored(clips: Iterable[Clip]) -> Iterator[Clip]:
 
 
 def distances(model: Matcher, clips: list[Clip]) -> np.ndarray:
-    """People walk both ways. A model that is not the same for a mirror image gets the nearer of the two."""
+    """People walk both ways. A model that is not the same for a mirror image gets the nearest pairing."""
     features = model.describe(clips).features
     sides = [features] if model.config.mirror else [features, model.describe(mirrored(clips)).features]
-    return np.min([model.distance(side, features) for side in sides], 0)
+    return np.min([model.distance(*pair) for pair in product(sides, sides)], 0)
 
 
 def rank1(apart: np.ndarray, walks: Walks, gallery_condition: str, probe_condition: str) -> float:
