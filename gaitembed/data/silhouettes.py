@@ -61,7 +61,7 @@ def extract_from_video(frames: Iterable[Frame], preprocessing: Preprocessing) ->
                 numbers.append(frame.number)
                 yield mask
 
-    extracted = extract_masks(resampled(), preprocessing)
+    extracted = extract_masks(resampled(), preprocessing, only_people=True)
     for place, clip in enumerate(extracted.clips):
         assert clip.walk.span
         first, last = (numbers[end - 1] for end in clip.walk.span)

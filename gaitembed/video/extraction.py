@@ -86,15 +86,17 @@ def extract(
 
 
 def extract_masks(
-    masks: Iterable[np.ndarray], preprocessing: Preprocessing, keep_frames: bool = True
+    masks: Iterable[np.ndarray], preprocessing: Preprocessing, only_people: bool = False
 ) -> Extracted:
     """As `extract`, for uint8 masks of several people: all white, or with a level for each person.
 
     The masks are taken to have the frame rate of `preprocessing`, and spans count them from 1.
+    With `only_people`, a shape that stays in one place is someone, perhaps on a treadmill, and not clutter.
     """
-    walks = _Walks(preprocessing, keep_frames, outlines=False)
+    walks = _Walks(preprocessing, keep_frames=True, outlines=False)
     for tracklet in track_masks(map(walks.counted, masks), preprocessing.frame_rate):
-        walks.take(tracklet, shot=0)
+        lasts = sum(not each.fault for each in tracklet.detections) >= faults.LEAST_FRAMES
+        walks.take(replace(tracklet, is_person=True) if only_people and lasts else tracklet, shot=0)
     return walks.finish()
 
 

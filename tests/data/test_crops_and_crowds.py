@@ -123,6 +123,12 @@ def test_a_video_of_masks_needs_no_segmenter(tmp_path, view):
     assert overlap(clip.energy, clip_of(walk(0, view)).energy) > 0.95
 
 
+def test_a_video_of_masks_may_show_a_treadmill(tmp_path):
+    in_place = np.array([np.roll(mask, 160 - int(np.median(mask.nonzero()[1])), 1) for mask in walk(0)])
+    clip = clip_of(encode(tmp_path / "matte.mp4", in_place[..., None].repeat(3, 3)))
+    assert overlap(clip.energy, clip_of(walk(0)).energy) > 0.85
+
+
 def test_a_pick_names_one_of_them():
     picked = [clip_of(gaitembed.open(one_above_the_other(), "ann", track=track)) for track in (1, 2)]
     assert [clip.walk.subject for clip in picked] == ["ann", "ann"]
