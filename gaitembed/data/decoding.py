@@ -36,7 +36,7 @@ from gaitembed.wording import listed
 Watch = Callable[[Recording, Extracted], None]
 """Sees each recording and all that was found in it."""
 
-_MANY_WALKS = 40
+_MANY_WALKS = 400  # with fewer, the quick PNG decoder does not win back its loading
 _FILES_FINGERPRINTED = 4
 _BLANK = 8  # levels between the darkest and the brightest pixel of a frame that shows nothing
 

@@ -45,6 +45,7 @@ def test_anything_else_is_left_to_libpng(content):
     assert decode_grey(content, 120, 160) is None
 
 
-def test_many_walks_give_the_frames_that_one_does(tmp_path):
+def test_many_walks_give_the_frames_that_one_does(tmp_path, monkeypatch):
+    monkeypatch.setattr("gaitembed.data.decoding._MANY_WALKS", 40)
     clips = read_clips([save_walk(tmp_path)] * 40, STANDARD)
     np.testing.assert_array_equal([clip.frames for clip in clips], [clip_of(blocks(), STANDARD).frames] * 40)
