@@ -59,6 +59,10 @@ def read(source: Path, stores: Path, segmenter: str) -> Walks:
     return Walks(clips, *np.array([labels(source.name, clip) for clip in clips]).T)
 
 
+def read_all(data: Path, stores: Path, segmenter: str = "neural") -> dict[str, Walks]:
+    return {name: read(data / name, stores, segmenter) for name in dict(PARTS.values())}
+
+
 def mirrored(clips: Iterable[Clip]) -> Iterator[Clip]:
     return (Clip.from_frames(clip.walk, clip.frames[..., ::-1].copy()) for clip in clips)
 
@@ -99,7 +103,7 @@ def main() -> None:
     parser.add_argument("--segmenter", default="neural")
     parser.add_argument("--stores", type=Path, default=Path("runs/real"))
     options = parser.parse_args()
-    data = {name: read(options.data / name, options.stores, options.segmenter) for name, _ in PARTS.values()}
+    data = read_all(options.data, options.stores, options.segmenter)
     rows = [
         {"model": name} | scored(gaitembed.load(name), data) for name in options.model or ["gei", "bundled"]
     ]
