@@ -50,14 +50,20 @@ def data_set_of(table: Table) -> DataSet | None:
 
 
 def protocol_for(table: Table, name: str | None = None) -> Protocol:
-    """A protocol, with the split that holds for this table.
+    """Finds a protocol, and who is trained on and tested under it in this table.
 
     Args:
         table: What `gaitembed.open` returns.
         name: As for `eval --protocol`. By default the data set's own, or else `general`.
 
+    Returns:
+        The protocol, whose `people` come from a named list, the data's own list, or the standard split.
+
     Raises:
         GaitError: There is no such protocol, or a list that it needs is missing or malformed.
+
+    Example:
+        >>> protocol_for(gaitembed.open("Gait3D-pkl"), "gait3d:Gait3D.json")
     """
     data_set = data_set_of(table)
     own = data_set.protocols if data_set else (GENERAL,)

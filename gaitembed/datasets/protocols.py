@@ -36,11 +36,18 @@ class Task:
 
 @dataclass(frozen=True)
 class Protocol:
-    """A way to measure accuracy. Sequences are named by their label, in which `*` stands for any text."""
+    """A way to measure accuracy: who is tested, which walks form the gallery, and which are probes.
+
+    Walks are chosen by their `sequence` label, in which `*` stands for any text.
+
+    Example:
+        >>> protocol = Protocol("days", gallery=("monday",), probes={"Later": ("tuesday", "friday*")})
+        >>> gaitembed.evaluate(model, "walks.csv", protocol)
+    """
 
     name: str
     gallery: tuple[str, ...] = ()
-    """The sequences that form the gallery. Without any, a list of probes or the general rule decides."""
+    """The sequences that form the gallery. Without any, a `role` column or each first walk does."""
     probes: Mapping[str, tuple[str, ...]] = field(default_factory=dict, hash=False)
     """The sequences of each probe set. Sets are reported apart, and the first gives the headline."""
     views: tuple[str, ...] = ()

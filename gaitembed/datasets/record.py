@@ -19,6 +19,10 @@ class DataSet:
 
     A pattern is a regular expression for the names from the data set's root down to one walk, joined by `/`.
     Its groups `subject`, `view` and `sequence` give the walk's labels.
+
+    Example:
+        >>> days = Protocol("corridor", gallery=("day1",), probes={"": ("day2",)})
+        >>> DATA_SET = DataSet("corridor", (days,), frames=("person(?P<subject>.+)/(?P<sequence>day[12])",))
     """
 
     name: str

@@ -49,22 +49,29 @@ def evaluate(
     segmenter: str | None = None,
     submission: bool = False,
 ) -> Evaluation:
-    """Scores the protocol's test people, or everyone where it has none, less those the model trained on.
+    """Measures how well a model recognises people whom it was not trained on, as `gaitembed eval` does.
+
+    It scores the protocol's test people, or everyone where the protocol names none.
 
     Args:
-        model: What `gaitembed.load` returns or takes. None scores vectors by their Euclidean distance.
-        table: Whatever `gaitembed.open` takes.
-        protocol: As for `eval --protocol`. By default the data set's own, or else `general`.
-        z_norm: Standardise each probe's distances to a gallery, which changes the EER and no rank.
-        diagnose: Also take the curves and confusions that a report shows.
-        segmenter: How people are found in video.
-        submission: Also rank the unlabelled probes, for a protocol that a server scores.
+        model: A model, or what `gaitembed.load` takes. None scores vectors by their Euclidean distance.
+        table: Walks with people's names: whatever `gaitembed.open` takes.
+        protocol: A `Protocol`, or its name as for `eval --protocol`. By default it is the data set's own,
+            or else `general`.
+        z_norm: Bring each probe's distances to mean 0 and deviation 1, which changes the EER and no rank.
+        diagnose: Also take the curves and confusions that a report shows, which is slower.
+        segmenter: How people are found in video, "neural" or "background".
+        submission: Also rank the unlabelled probes, for GREW's server.
+
+    Returns:
+        The scores of each pair of views, and who was scored.
 
     Raises:
-        GaitError: The source has no labels, no unseen test people, or no probes or gallery.
+        GaitError: The source has no names, no test people whom the model has not seen, or no probes.
 
     Example:
-        >>> gaitembed.evaluate(gaitembed.load(), "CASIA-B").to_dict()["probe_sets"]["CL"]["rank1"]
+        >>> evaluation = gaitembed.evaluate(gaitembed.load(), "CASIA-B")
+        >>> evaluation.cross_view_rank1, evaluation.to_dict()["probe_sets"]["CL"]["map"]["cross_view"]
     """
     if isinstance(model, str | os.PathLike):
         from gaitembed.models import load  # vectors are scored without torch

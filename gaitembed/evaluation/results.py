@@ -22,16 +22,17 @@ Curve = dict[float, float]
 
 @dataclass(frozen=True)
 class Cell:
-    """The scores of one task: some probes against one gallery. A score is None where it cannot be had.
+    """The scores of one view's probes against one view's gallery, in percent. None is "not available".
 
-    A probe with no mate in that gallery is left out of the `_mated` scores. In the others it is a miss,
-    unless the protocol says to skip it.
+    A mate is a gallery walk of the probe's own person. A probe without one is left out of the `_mated`
+    scores. In the others it is a miss, unless the protocol says to skip it.
     """
 
     probe_set: str
     probe_view: str
     gallery_view: str
     view_difference: float | None
+    """In degrees. None where the two views are different and are not angles."""
     probes: int
     gallery_walks: int
     gallery_people: int
@@ -62,13 +63,13 @@ class Cell:
 
     @property
     def kind(self) -> str:
-        """The narrowest mean that it enters."""
+        """Which mean it belongs to: "same_view", "cross_view", or "all_views" if it is pooled."""
         return "all_views" if self.pooled else "same_view" if self.view_difference == 0 else "cross_view"
 
 
 @dataclass(frozen=True)
 class Confusion:
-    """One person's probes that ranked one other person first, although they had a mate."""
+    """How often one person was taken for one other, although the gallery held their own walks too."""
 
     subject: str
     taken_for: str
@@ -83,29 +84,43 @@ class Confusion:
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """Of one probe set. Its curves are means over the cells of each `Cell.kind`."""
+    """The curves and confusions of one probe set. A curve is the mean over the cells of one `Cell.kind`."""
 
     cmc: dict[str, Curve]
-    """Rank -> the probes with a mate at that rank or better."""
+    """For each rank, the percent of probes with a mate at that rank or better."""
     roc: dict[str, Curve]
-    """False accepts -> true accepts."""
+    """For each percent of false accepts, the percent of true accepts."""
     confusions: tuple[Confusion, ...]
     """The most frequent, in order."""
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """What `evaluate` and `score` return. `to_dict` gives it as `eval --json` prints it."""
+    """What `evaluate` and `score` return. All scores are in percent.
+
+    Example:
+        >>> evaluation = gaitembed.evaluate("gei", "CASIA-A")
+        >>> {(cell.probe_view, cell.gallery_view): cell.rank1 for cell in evaluation.cells}
+    """
 
     protocol: str
+    """The protocol's name."""
     cells: tuple[Cell, ...]
+    """The scores of each probe set and pair of views."""
     people: int
+    """How many people were scored."""
     z_norm: bool = False
+    """Each probe's distances were standardised before the EER was taken."""
     caveat: str = ""
+    """Why the scores may not compare with published ones."""
     model: str | None = None
+    """The model's name."""
     preprocessing: str | None = None
+    """How the frames were aligned."""
     data: str | None = None
+    """The source's path."""
     simulated: bool | None = None
+    """The people are simulated."""
     left_out: int = 0
     """Test people who were not scored, because this model or one that it is compared with trained on them."""
     absent: int = 0
@@ -115,18 +130,19 @@ class Evaluation:
     split: str | None = None
     """The list or column that says who is tested, if one does."""
     skips_mateless: bool = False
+    """A probe whose person is not in the gallery was left out, and not counted as a miss."""
     same_recording: int = 0
     """Probes that come from the same recording as one of their mates."""
     gallery: tuple[Walk, ...] = field(default=(), repr=False)
-    """The gallery's walks, where the general rule chose them."""
+    """The gallery's walks, where they are each person's first and not a published list."""
     subjects: frozenset[str] = field(default=frozenset(), repr=False)
     """The people who were scored."""
     influences: Mapping[tuple[str, str], Influences] = field(default_factory=dict, compare=False, repr=False)
-    """On the headline of each probe set and metric that has an interval."""
+    """By probe set and metric, how far each person moves the headline. The intervals come from it."""
     diagnoses: dict[str, Diagnosis] | None = field(default=None, hash=False, repr=False)
-    """If asked for, of each probe set that has a score."""
+    """With `diagnose=True`, the curves and confusions of each probe set."""
     submission: Sequence[tuple[Walk, list[str]]] = field(default=(), compare=False, repr=False)
-    """If asked for, each unlabelled probe and the people of its nearest gallery walks."""
+    """With `submission=True`, each unlabelled probe and the people of its nearest gallery walks."""
 
     @property
     def probe_sets(self) -> dict[str, list[Cell]]:
@@ -145,6 +161,14 @@ class Evaluation:
         return headline(summarise(self.probe_sets[self.headline_set], ["rank1"])["rank1"]) or 0.0
 
     def to_dict(self) -> dict[str, Any]:
+        """Gives every figure as `eval --json` prints it.
+
+        Returns:
+            Each metric's means, `intervals`, `probe_sets`, `cells`, and what was run.
+
+        Example:
+            >>> evaluation.to_dict()["rank1"]["by_view_difference"]["90"]
+        """
         sets = {name: self._scores(name, cells) for name, cells in self.probe_sets.items()}
         facts = {each.name: getattr(self, each.name) for each in fields(self) if each.repr}
         labels = ("path", "subject", "view", "sequence", "span")

@@ -32,19 +32,27 @@ def score(
     diagnose: bool = False,
     distance: "Distance | None" = None,
 ) -> Evaluation:
-    """Scores these walks, whoever they belong to: the protocol's split is not applied.
+    """Scores features from anywhere. All the walks count, since the protocol's split is not applied.
 
     Args:
         walks: Their labels give each its person, view and role.
         vectors: A row for each walk. With a `distance`, an array of any shape for each.
         protocol: What `protocol_for` returns.
-        z_norm: Standardise each probe's distances to a gallery, which changes the EER and no rank.
+        z_norm: Bring each probe's distances to mean 0 and deviation 1, which changes the EER and no rank.
         diagnose: Also take the curves and confusions that a report shows, which is slower.
         distance: In place of the Euclidean one: a model's `distance`, or any function of the probes'
             features, the gallery's and their two views that returns a matrix of probes by gallery walks.
 
+    Returns:
+        The scores of each pair of views.
+
     Raises:
         GaitError: The vectors do not fit the walks, or the protocol finds no probe or no gallery.
+
+    Example:
+        >>> table = gaitembed.open("CASIA-A")
+        >>> walks, features = model.describe(table)
+        >>> score(walks, features, protocol_for(table), distance=model.distance).cross_view_rank1
     """
     features, measure_for = _prepared(walks, vectors, distance)
     tasks = protocol.tasks(walks)

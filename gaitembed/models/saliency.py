@@ -26,6 +26,10 @@ def attention_maps(model: Matcher, geis: Sequence[np.ndarray]) -> np.ndarray | N
 
     Returns:
         (images, height, width) in 0..1, or None if the model has no GEI network with attention.
+
+    Example:
+        >>> attention_maps(gaitembed.load(), [gei]).shape
+        (1, 64, 44)
     """
     if not isinstance(model, NetworkMatcher) or model.config.template != "gei":
         return None

@@ -21,7 +21,18 @@ _METRIC_STYLES = {"rank1": "blue", "rank5": "orange", "chance": "dashed"}
 
 
 def write_evaluation_report(path: str | os.PathLike[str], *folds: Evaluation) -> None:
-    """Of one evaluation, or of several folds, made with `diagnose=True`."""
+    """Writes the page of `eval --report`: the tables, the curves and the worst confusions.
+
+    Args:
+        path: The HTML file. Only an earlier report is replaced.
+        *folds: One evaluation, or several to average, each made with `diagnose=True`.
+
+    Raises:
+        GaitError: An evaluation has no curves, or `path` holds a file of another kind.
+
+    Example:
+        >>> write_evaluation_report("report.html", gaitembed.evaluate(model, "people/", diagnose=True))
+    """
     if not folds or any(fold.diagnoses is None for fold in folds):
         raise GaitError(
             "a report needs an evaluation's curves. Give what `evaluate(..., diagnose=True)` returns."

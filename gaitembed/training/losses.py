@@ -33,14 +33,25 @@ _LOSSES, _MINERS = _classes(losses) | _classes(peer_losses), _classes(miners)
 
 
 def register_loss(name: str) -> Callable[[Build], Build]:
-    """Decorates a module class, built from the recipe's options and called as `loss(vectors, labels)`.
+    """Lets recipes name a loss of your own.
 
-    It is given `num_classes` and `embedding_size` if it takes them, and its parameters are trained.
-    With a miner, the mined indices are a third argument. Where a backbone returns parts, each part gets
-    a copy of the loss, unless the class takes `output_shape`: it then gets (batch, parts, dimensions).
+    The class is built from the recipe's options, and is also given `num_classes` and `embedding_size` if it
+    takes them. It is called as `loss(vectors, labels)`, with a miner's indices as a third argument if it has
+    one, and its parameters are trained. Where a backbone returns parts, each part gets a copy of the loss,
+    unless the class takes `output_shape`: it then gets (batch, parts, dimensions).
 
     Args:
         name: What a recipe calls it, under `[losses]`.
+
+    Returns:
+        A decorator for a `torch.nn.Module` class.
+
+    Example:
+        >>> @gaitembed.register_loss("Centred")
+        ... class Centred(torch.nn.Module):
+        ...     def forward(self, vectors, labels):
+        ...         return vectors.mean(0).square().sum()
+        >>> gaitembed.train("casiaa", "CASIA-A", overrides=["losses.Centred.weight=0.1"])
     """
 
     def register(build: Build) -> Build:

@@ -26,21 +26,28 @@ _ELSEWHERE = "Give another folder with --out, or delete this one to start again.
 
 @dataclass(frozen=True)
 class Run:
-    """The folder of one training, and the files in it. `gaitembed.train` returns one."""
+    """The folder of one training, and the files in it. `gaitembed.train` returns one.
+
+    Example:
+        >>> run = gaitembed.train("finetune", "people/")
+        >>> model, log = gaitembed.load(run.model), run.metrics.read_text()
+    """
 
     folder: Path
 
     @property
     def model(self) -> Path:
-        """Exists once the run has finished."""
+        """The model file, which exists once the run has finished."""
         return self.folder / "model.safetensors"
 
     @property
     def checkpoint(self) -> Path:
+        """The state from which a stopped run resumes."""
         return self.folder / "checkpoint.safetensors"
 
     @property
     def metrics(self) -> Path:
+        """The log of losses and times, with a JSON object on each line."""
         return self.folder / "metrics.jsonl"
 
     @property
@@ -54,6 +61,7 @@ class Run:
 
     @property
     def tensorboard(self) -> Path:
+        """The folder that `train.tensorboard` writes."""
         return self.folder / "tensorboard"
 
     @property
@@ -75,6 +83,7 @@ class Run:
 
     @property
     def protocol(self) -> str:
+        """The name of the protocol that chose its training people."""
         return self._record()["protocol"]
 
     @property
