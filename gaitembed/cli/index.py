@@ -49,9 +49,8 @@ def command(
     A gallery that exists keeps its own model, and the same walks twice add nothing.
     """
     from gaitembed.cli.held_out import latest_test
-    from gaitembed.data.reader import suited_preprocessing
     from gaitembed.data.sources import open_source
-    from gaitembed.gallery import Gallery, is_gallery
+    from gaitembed.gallery import Gallery
 
     if out and out.resolve() in [Path(source).resolve() for source in sources]:
         raise GaitError(f"{out} is also a SOURCE. A gallery keeps its model, so give a new file with --out.")
@@ -64,10 +63,8 @@ def command(
         tables, out, model = [test.enrolled], out or test.gallery, model or str(test.run.model)
 
     with Gallery(out, model, device, segmenter) as gallery:
-        used, everything = gallery.model, open_source(tables)
-        if not is_gallery(out):
-            used = used.adapted(suited_preprocessing(everything, used.preprocessing))
-        announce(used, everything)
+        everything = open_source(tables)
+        announce(gallery.model_for(everything), everything)
         added, info = gallery.add(tables, subject, track, force), gallery.info()
     held = f" ({added.held_already:,} there already)" if added.held_already else ""
     click.echo(f"Added {counted(added.new, 'walk')}{held}.")

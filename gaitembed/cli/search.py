@@ -72,18 +72,16 @@ def command(
     from gaitembed.gallery import Gallery
     from gaitembed.report import write_search_report, write_search_video
     from gaitembed.report.page import PAGE_SIGNATURE
-    from gaitembed.report.video import VIDEO_SIGNATURE
+    from gaitembed.report.video import check_video
 
     if report:
         check_output(report, PAGE_SIGNATURE, [path, *queries, video])
-    if video:
-        check_output(video, VIDEO_SIGNATURE, [path, *queries])
     with Gallery(path, device=device, segmenter=segmenter) as gallery:
         announce_search(gallery, queries[0] if len(queries) == 1 else f"{len(queries)} sources")
         gallery.search_embedded([], k, where, false_match_rate)  # a mistake does not wait for the reading
         table, seen = open_source(queries), []
-        if video and not table.recordings:
-            raise GaitError("the queries hold no video or photographs to draw on. Leave out --video.")
+        if video:
+            check_video(video, table.recordings, [path, *queries])
         embedded = gallery.embed(
             table, report is not None, (lambda *pair: seen.append(pair)) if video else None
         )

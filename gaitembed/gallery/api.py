@@ -80,26 +80,45 @@ class Gallery:
         return str(self.path)
 
     def close(self) -> None:
-        """Frees the file and the index. The next call opens them again."""
+        """Frees the file and the index, as leaving a `with` block does. The next call opens them again."""
         self._last_searcher = None
         self._database.close()
 
     @property
     def model(self) -> "Embedder":
+        """The model that the gallery holds, which embeds every walk that is enrolled or searched for."""
         return self._held().model
 
     @property
     def subjects(self) -> list[str]:
+        """The names of the enrolled people, sorted."""
         with self._database.reading() as contents:
             return contents.subjects()
 
     def counts(self) -> tuple[int, int]:
-        """Walks and people. Quicker than `info`, which opens the model and reads every walk's labels."""
+        """Counts what is enrolled. It is quicker than `info`, which opens the model.
+
+        Returns:
+            The number of walks and the number of people.
+
+        Example:
+            >>> walks, people = gallery.counts()
+        """
         with self._database.reading() as contents:
             return contents.size(), contents.population()
 
     def info(self) -> dict[str, Any]:
-        """What `gaitembed info` prints."""
+        """Describes the gallery, as `gaitembed info` does.
+
+        Returns:
+            A dict. `subjects` and `sequences` count people and walks, and `keys` and `views` say what a
+            search can be narrowed by. `threshold` is the usual distance under which someone is named, or
+            None with a `reason`. `pending_erasure` is true until an interrupted `remove` is finished.
+
+        Example:
+            >>> gallery.info()["keys"]
+            ['subject', 'view', 'sequence', 'site']
+        """
         with self._database.reading() as contents:
             searcher = self._searcher(contents, {}) if contents.size() else None
             return {
@@ -120,17 +139,57 @@ class Gallery:
             }
 
     def energy(self, walk_id: int) -> np.ndarray | None:
-        """The GEI of a match's walk: (height, width) uint8. None if it was enrolled as a vector."""
+        """Reads the gait energy image (GEI) of an enrolled walk.
+
+        Args:
+            walk_id: From a `Match`.
+
+        Returns:
+            A (height, width) uint8 image, or None if the walk was enrolled as a vector.
+
+        Raises:
+            GaitError: The walk is not in the gallery.
+
+        Example:
+            >>> image = gallery.energy(result.matches[0].walk_id)
+        """
         with self._database.reading() as contents:
             if not contents.holds(walk_id):
-                raise GaitError(f"walk {walk_id} is not in this gallery, or no longer. Search again.")
+                raise GaitError(f"{self.path} has no walk {walk_id}. It may have been removed: search again.")
             return dict(contents.geis([walk_id])).get(walk_id)
 
     def enrolled(self, where: Where | None = None) -> tuple[list[Walk], np.ndarray]:
-        """The walks that `search` would look among, and their vectors as (walks, dimensions)."""
+        """Lists the enrolled walks.
+
+        Args:
+            where: Keeps the walks with these labels, as in `search`.
+
+        Returns:
+            The walks, and their vectors as (walks, dimensions).
+
+        Raises:
+            GaitError: No enrolled walk has those labels.
+
+        Example:
+            >>> walks, vectors = gallery.enrolled({"subject": "alice"})
+        """
         with self._database.reading() as contents:
             ids = self._searcher(contents, dict(where or {})).ranker.index.rows.ids
             return [walk for _, walk in sorted(contents.walks(ids.tolist()).items())], contents.vectors(ids)
+
+    def model_for(self, sources: Source) -> "Embedder":
+        """The model as `add` would use it. One that learns nothing takes its first walks' preprocessing.
+
+        Args:
+            sources: Whatever `gaitembed.open` takes.
+
+        Returns:
+            The same as `model`, once the gallery exists.
+
+        Example:
+            >>> gaitembed.Gallery("new.gallery", "gei").model_for("casia-b/").preprocessing
+        """
+        return self._held_to_enrol(open_source(sources)).model
 
     def add(
         self, sources: Source, subject: str | None = None, track: int | str | None = None, force: bool = False
@@ -149,9 +208,12 @@ class Gallery:
         Raises:
             GaitError: A walk has no name or two, a pick is needed or fits no one person, or a walk is
                 unlike its person.
+
+        Example:
+            >>> gallery.add("door.mp4", subject="alice", track=2).new
+            4
         """
         from gaitembed.gallery.enrolment import Enrolment
-        from gaitembed.gallery.held_model import HeldModel
 
         carried: set[str] = set()
         for source in sources if isinstance(sources, list | tuple) else [sources]:
@@ -160,18 +222,25 @@ class Gallery:
                 with Gallery(root, device="cpu") as earlier:
                     earlier._check_originals(open_source(source))
                     carried.update(map(tidy, earlier.subjects))
-        table, held = open_source(sources, subject, track), self._held()
-        if not self._database.exists():  # a model that learns nothing takes the walks as they are prepared
-            adapted = held.original.adapted(suited_preprocessing(table, held.model.preprocessing))
-            if adapted is not held.original:
-                held = HeldModel.open(self.path, None, adapted, self._device)
+        table = open_source(sources, subject, track)
+        held = self._held_to_enrol(table)
         return Enrolment(self._database, held, self._segmenter, force, carried).run(table)
 
     def remove(self, *subjects: str) -> int:
-        """Erases these people, and finishes any earlier erasure. Returns how many walks they had.
+        """Erases people so that no byte of them stays in the file, and finishes any earlier erasure.
+
+        Args:
+            *subjects: Their names.
+
+        Returns:
+            How many walks they had.
 
         Raises:
-            GaitError: A name is not enrolled, and nobody was removed. Or the disk is full.
+            GaitError: A name is not enrolled, in which case nobody is removed, or the disk is full.
+
+        Example:
+            >>> gallery.remove("alice", "bob")
+            8
         """
         self._last_searcher = None
         return erase(self._database, subjects)
@@ -196,6 +265,10 @@ class Gallery:
 
         Raises:
             GaitError: The queries hold no usable walk, or no enrolled walk has those labels.
+
+        Example:
+            >>> for result in gallery.search("hall.mp4", where={"site": "north"}):
+            ...     print(result.track, result.verdict, result.identity)
         """
         self.search_embedded([], k, where, false_match_rate)  # a mistake does not wait for the reading
         return self.search_embedded(self.embed(queries), k, where, false_match_rate)
@@ -203,7 +276,24 @@ class Gallery:
     def verify(
         self, subject: str, queries: Source, false_match_rate: float = FALSE_MATCH_RATE
     ) -> list[Result]:
-        """As `search`, with a match only where that would name this person. `matches` holds them alone."""
+        """Checks walks against the person they are claimed to show.
+
+        Args:
+            subject: The claimed name.
+            queries: Whatever `gaitembed.open` takes.
+            false_match_rate: As in `search`.
+
+        Returns:
+            One result for each walk. It is a match only if `search` would name this person, and its
+            `matches` holds them alone.
+
+        Raises:
+            GaitError: The name is not enrolled, or the queries hold no usable walk.
+
+        Example:
+            >>> gallery.verify("alice", "hall.mp4")[0].verdict
+            'match'
+        """
         _check_rate(false_match_rate)
         with self._database.reading() as contents:
             contents.spellings(subject)
@@ -218,6 +308,15 @@ class Gallery:
             queries: Whatever `gaitembed.open` takes.
             keep_energy: Keep each walk's GEI, which a report shows.
             watch: Called with each recording and all that was found in it.
+
+        Returns:
+            One query for each walk, for `search_embedded`.
+
+        Raises:
+            GaitError: The queries hold no usable walk.
+
+        Example:
+            >>> embedded = gallery.embed("hall.mp4")
         """
         with self._database.reading() as contents:
             held, own = self._held_for(contents), contents.segmenter()
@@ -246,7 +345,23 @@ class Gallery:
         where: Where | None = None,
         false_match_rate: float = FALSE_MATCH_RATE,
     ) -> list[Result]:
-        """The second half of `search`, for what this gallery's `embed` returned."""
+        """The second half of `search`.
+
+        Args:
+            queries: What this gallery's `embed` returned.
+            k: As in `search`.
+            where: As in `search`.
+            false_match_rate: As in `search`.
+
+        Returns:
+            One result for each query, in order.
+
+        Raises:
+            GaitError: Another model embedded the queries, or no enrolled walk has those labels.
+
+        Example:
+            >>> strict = gallery.search_embedded(embedded, false_match_rate=0.01)
+        """
         if k < 1:
             raise GaitError(f"k is how many people to list: 1 or more, not {k}.")
         if not isinstance(where, Mapping | None):
@@ -267,6 +382,16 @@ class Gallery:
             return self._held_for(None)
         with self._database.reading() as contents:
             return self._held_for(contents)
+
+    def _held_to_enrol(self, table: Table) -> "HeldModel":
+        """In a new gallery, a model that learns nothing takes the walks as they are prepared."""
+        from gaitembed.gallery.held_model import HeldModel
+
+        held = self._held()
+        adapted = held.original.adapted(suited_preprocessing(table, held.model.preprocessing))
+        if adapted is held.original or self._database.exists():
+            return held
+        return HeldModel.open(self.path, None, adapted, self._device)
 
     def _held_for(self, contents: Contents | None) -> "HeldModel":
         from gaitembed.gallery.held_model import HeldModel

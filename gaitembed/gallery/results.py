@@ -16,20 +16,24 @@ LOWEST_RATE = 0.0002
 
 @dataclass(frozen=True, slots=True)
 class Added:
-    """Counts of walks."""
+    """What `Gallery.add` did."""
 
     new: int
+    """How many walks were enrolled."""
     held_already: int
+    """How many were in the gallery before, and were left as they are."""
 
 
 @dataclass(frozen=True, slots=True)
 class Query:
-    """A walk that is ready to be searched for."""
+    """A walk that is ready to be searched for, from `Gallery.embed`."""
 
     walk: Walk
+    """Its path and labels."""
     vector: np.ndarray
+    """Of unit length."""
     energy: np.ndarray | None = None
-    """Its GEI, if that was kept."""
+    """Its gait energy image (GEI), if that was kept."""
     gei_only: bool = False
     """A model that also reads frames was given the GEI alone."""
     model: str = ""
@@ -41,40 +45,53 @@ class Match:
     """A person, and the enrolled walk of theirs that is nearest to the query."""
 
     subject: str
+    """The person's name."""
     distance: float
-    """Euclidean, between unit vectors: 0 to 2. An imported peer gives its own distance."""
+    """From the query to that walk. It is Euclidean, from 0 to 2, unless an imported model has its own."""
     path: str
+    """The files that the walk was enrolled from."""
     view: str
+    """The walk's camera or angle, or empty."""
     sequence: str
+    """The walk's name among that person's walks, or empty."""
     span: tuple[int, int] | None
+    """The walk's first and last frame, if it is only a part of `path`."""
     extra: Mapping[str, str]
+    """Its manifest's further columns, and its track if it came from a recording."""
     walk_id: int
     """For `Gallery.energy`."""
 
 
 @dataclass(frozen=True, slots=True)
 class Result:
-    """The answer for one query walk. All walks of a track share its verdict. A match is a lead, not proof."""
+    """The answer for one query walk, and one line of `search --json`. A match is a lead, not proof.
+
+    All walks of one track share that track's verdict. `verify --json` adds `subject`, the claimed name.
+    """
 
     query: str
+    """The walk's path."""
     verdict: Verdict
+    """`match` if strangers seldom come as close as this, and `unknown` if they do too often. It is
+    `uncalibrated` if neither the model nor the gallery says how close strangers come."""
     identity: str | None
-    """None unless the verdict is `match`."""
+    """The name given. None unless the verdict is `match`."""
     matches: list[Match]
-    """Distinct people in the verdict's order, which pools walks, so their distances need not ascend."""
+    """Distinct people, the likeliest first. That order pools walks, so the distances need not ascend."""
     threshold: float | None
     """The first of `matches` is named if their distance is under this. None if `uncalibrated`."""
     false_match_rate: float
+    """The share of strangers who may be given a name, as it was asked for."""
     reason: str | None
-    """Why nobody is named, and what would help."""
+    """Why nobody is named, and what would help. None for a match."""
     span: tuple[int, int] | None
-    """The query's first and last frame, where it is only a part of its file."""
+    """The query's first and last frame, if it is only a part of its file."""
     track: int | None = None
-    """Which person of its recording the query shows."""
+    """Which person of its recording the query shows. None if it is not from a recording."""
     seconds: tuple[float, float] | None = None
-    """When it starts and ends there."""
+    """When the walk starts and ends in its recording."""
     false_match_chance: float | None = None
-    """That a stranger would come as close as the first of `matches`. None if `uncalibrated`."""
+    """The chance that a stranger would come as close to the first of `matches`. None if `uncalibrated`."""
 
 
 def how_often(chance: float, rate: float) -> str:

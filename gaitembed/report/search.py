@@ -38,6 +38,10 @@ def write_search_report(
 
     Raises:
         GaitError: The queries lack their results, or `path` holds another file.
+
+    Example:
+        >>> queries = gallery.embed("hall.mp4", keep_energy=True)
+        >>> write_search_report("hall.html", gallery, queries, gallery.search_embedded(queries))
     """
     from gaitembed.models.saliency import attention_maps  # torch, which an evaluation's page does not need
 

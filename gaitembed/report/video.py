@@ -21,7 +21,7 @@ from gaitembed.walks.table import Recording
 
 # In the header's minor version, which players ignore. It tells our videos from the user's own.
 _MARK, _MARK_AT = b"gait", 12
-VIDEO_SIGNATURE = b".{%d}%b" % (_MARK_AT, _MARK)
+_SIGNATURE = b".{%d}%b" % (_MARK_AT, _MARK)
 
 _LONGEST_SIDE = 960
 _FOOTER = 28  # pixels
@@ -36,16 +36,19 @@ def write_search_video(
 
     Args:
         path: The file. It may replace only an earlier video of this kind.
-        seen: What the reader's `watch` was called with while the queries were read.
+        seen: What the `watch` of `Gallery.embed` was called with.
         results: The answers for those queries.
 
     Raises:
         GaitError: There is no recording, or `path` holds another file.
+
+    Example:
+        >>> seen = []
+        >>> queries = gallery.embed("hall.mp4", watch=lambda *found: seen.append(found))
+        >>> write_search_video("named.mp4", seen, gallery.search_embedded(queries))
     """
     destination = Path(path).expanduser()
-    check_output(destination, VIDEO_SIGNATURE, [recording.path for recording, _ in seen])
-    if not seen:
-        raise GaitError("the queries hold no video or photographs to draw on. Leave out --video.")
+    check_video(destination, [recording for recording, _ in seen])
     pictures = track(
         _pictures(seen, results), "Writing the video", sum(found.frames_read for _, found in seen)
     )
@@ -54,6 +57,13 @@ def write_search_video(
             _encode(container, pictures)
         file.seek(_MARK_AT)
         file.write(_MARK)
+
+
+def check_video(path: Path, recordings: Sequence[Recording], inputs: Sequence[str | Path] = ()) -> None:
+    """Raises what `write_search_video` would, so that a mistake need not wait for the search."""
+    check_output(path, _SIGNATURE, [*inputs, *(recording.path for recording in recordings)])
+    if not recordings:
+        raise GaitError(f"the queries hold no video or photographs to draw on for {path}. Leave out --video.")
 
 
 def _encode(container: av.container.OutputContainer, pictures: Iterable[tuple[float, np.ndarray]]) -> None:
