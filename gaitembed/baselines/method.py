@@ -5,11 +5,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 from importlib import import_module
 from types import ModuleType
+from typing import ClassVar
 
 import numpy as np
 
 from gaitembed.errors import GaitError
-from gaitembed.walks.table import Clip
+from gaitembed.walks.table import Clip, Extras
 
 
 @dataclass
@@ -18,6 +19,8 @@ class Method(ABC):
 
     learns = False
     """Must be fitted before it describes anything."""
+    extras: ClassVar[Extras] = frozenset()
+    """What it reads of a recording, beyond the masks."""
 
     def __post_init__(self) -> None:
         self.state: dict[str, np.ndarray] = {}

@@ -30,7 +30,7 @@ from gaitembed.video.recording import Frame, frames_of
 from gaitembed.walks import faults, images, masks
 from gaitembed.walks.faults import Faults, Unusable
 from gaitembed.walks.preprocessing import Preprocessing
-from gaitembed.walks.table import Clip, Recording, Row, Walk, fingerprint_of
+from gaitembed.walks.table import Clip, Extras, Recording, Row, Walk, fingerprint_of
 from gaitembed.wording import listed
 
 Watch = Callable[[Recording, Extracted], None]
@@ -52,6 +52,7 @@ class Reading:
     check: bool = True
     """Look for a second person in masks, and refuse masks that show no walking person."""
     outlines: bool = False
+    extras: Extras = frozenset()
 
 
 @dataclass
@@ -121,7 +122,7 @@ def _decode(rows: Sequence[Row], reading: Reading, many: bool) -> list[Decoded]:
         result.faults.unnamed = any(walk.subject != row.subject for walk in walks.values())
         result.faults.poor = next((walk.poor for walk in walks.values() if walk.poor), "")
         result.clips = [
-            Clip(walk, clips[place].energy, clips[place].frames if reading.frames else None)
+            replace(clips[place], walk=walk, frames=clips[place].frames if reading.frames else None)
             for place, walk in walks.items()
         ]
     return results
@@ -172,6 +173,7 @@ def _extracted(frames: Iterator[Frame], reading: Reading) -> tuple[Extracted, st
         reading.segmenter,
         keep_frames=reading.frames,
         outlines=reading.outlines,
+        extras=reading.extras,
     )
     return extracted, reading.segmenter
 

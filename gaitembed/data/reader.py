@@ -14,7 +14,7 @@ from gaitembed.errors import GaitError
 from gaitembed.video import DEFAULT_SEGMENTER
 from gaitembed.walks.faults import Tally
 from gaitembed.walks.preprocessing import Preprocessing
-from gaitembed.walks.table import Clip, Embedding, Recording, Table
+from gaitembed.walks.table import Clip, Embedding, Extras, Recording, Table
 
 __all__ = ["Source", "Watch", "read_clips", "read_walks", "suited_preprocessing"]
 
@@ -27,6 +27,7 @@ def read_clips(
     segmenter: str | None = None,
     check: bool = True,
     watch: Watch | None = None,
+    extras: Extras = frozenset(),
 ) -> Iterator[Clip]:
     """The usable walks of a source, in order. What is left out is summed up on stderr at the end.
 
@@ -37,11 +38,14 @@ def read_clips(
         segmenter: How people are found in video. By default, as the source remembers.
         check: Refuse masks that show no walking person. A published protocol takes its walks as they are.
         watch: Called with each recording and all that was found in it, outlines included.
+        extras: Which of "pictures" and "joints" the clips of a recording should also hold.
 
     Raises:
         GaitError: Nothing is usable, or a walk that was given by itself is not.
     """
-    walks = read_walks(source, preprocessing, frames, None, segmenter=segmenter, check=check, watch=watch)
+    walks = read_walks(
+        source, preprocessing, frames, None, segmenter=segmenter, check=check, watch=watch, extras=extras
+    )
     return cast(Iterator[Clip], walks)
 
 
@@ -54,6 +58,7 @@ def read_walks(
     segmenter: str | None = None,
     check: bool = True,
     watch: Watch | None = None,
+    extras: Extras = frozenset(),
     note_unnamed: bool = True,
 ) -> Iterator[Clip | Embedding]:
     """As `read_clips`, for the model with this `identity`, whose own vectors pass through.
@@ -63,7 +68,7 @@ def read_walks(
     table = open_source(source)
     require_usable(table, preprocessing, segmenter, identity)
     segmenter = segmenter or table.segmenter or DEFAULT_SEGMENTER
-    reading, tally = Reading(preprocessing, frames, segmenter, check, outlines=bool(watch)), Tally()
+    reading, tally = Reading(preprocessing, frames, segmenter, check, bool(watch), extras), Tally()
     for are_vectors, run in groupby(table.rows, lambda row: isinstance(row.content, Embedding)):
         rows = list(run)
         if are_vectors:

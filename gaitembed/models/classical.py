@@ -22,7 +22,7 @@ class _Classical(Matcher):
         super().__init__(config)
         self.method = method
         self.learning = "fit" if method.learns else "nothing"
-        self.needs_frames = method.needs_frames
+        self.needs_frames, self.extras = method.needs_frames, method.extras
 
     def fit(self, clips: Iterable[Clip]) -> None:
         if self.method.learns:

@@ -18,7 +18,7 @@ from gaitembed.data.sources import open_source
 from gaitembed.errors import GaitError
 from gaitembed.models.config import ModelConfig, checksum
 from gaitembed.walks.preprocessing import Preprocessing
-from gaitembed.walks.table import Clip, Embedding, Walk
+from gaitembed.walks.table import Clip, Embedding, Extras, Walk, energy_of
 
 Features = np.ndarray | Sequence[np.ndarray]
 """An entry for each walk."""
@@ -66,6 +66,8 @@ class Matcher(nn.Module, ABC):
     """What `train` does with it: nothing, one call of `fit`, or steps of gradient descent."""
     needs_frames = True
     """Its clips are read with their frames, and not as a GEI alone."""
+    extras: Extras = frozenset()
+    """Which of "pictures" and "joints" its clips also hold, where they are read from a recording."""
     euclidean = False
     """Its features are unit vectors, and its distance is the Euclidean one between them."""
     settings: frozenset[str] = frozenset()
@@ -157,7 +159,9 @@ class Matcher(nn.Module, ABC):
         # Hashing the weights takes as long as embedding a walk.
         identity = model.identity if any(isinstance(row.content, Embedding) for row in table.rows) else None
         return model.describe_clips(
-            read_walks(table, model.preprocessing, model.needs_frames, identity, **reading)
+            read_walks(
+                table, model.preprocessing, model.needs_frames, identity, extras=model.extras, **reading
+            )
         )
 
     def describe_clips(self, clips: Iterable[Clip | Embedding]) -> Described:
@@ -252,8 +256,11 @@ class Embedder(Matcher):
     @cached_property
     def dimensions(self) -> int:
         """The length of its vectors."""
-        noise = np.random.default_rng(0).integers(0, 256, (8, *self.preprocessing.shape), np.uint8)
-        return len(self.features([Clip.from_frames(Walk(""), noise)])[0])
+        random = np.random.default_rng(0)
+        noise = random.integers(0, 256, (8, *self.preprocessing.shape), np.uint8)
+        return len(
+            self.features([Clip(Walk(""), energy_of(noise), noise, noise, random.random((8, 17, 2)))])[0]
+        )
 
     def accept(self, embedding: Embedding) -> np.ndarray:
         """A given vector. The reader has checked the identity, but a bare array states none."""

@@ -11,6 +11,7 @@ import numpy as np
 from gaitembed.video import limbs
 from gaitembed.video.boxes import Box
 from gaitembed.video.detections import Detection, Tracklet
+from gaitembed.walks.alignment import Aligned, Window, picture_in
 
 NOT_WALKING = "standing, turning or only briefly in view"
 
@@ -57,32 +58,57 @@ def stretches(tracklet: Tracklet) -> Iterator[Stretch]:
         yield from (Stretch(each, slow_motion) for each in _runs(list(compress(run, walking & straight))))
 
 
-def masks_of(stretch: Stretch, rate: float) -> Iterator[np.ndarray]:
-    """At `rate` frames a second, on one canvas, as a steady camera would have seen them."""
-    detections = stretch.detections
-    times = np.array([detection.time for detection in detections]) / stretch.slow_motion
-    boxes = [detection.steady_box for detection in detections]
-    scale = _MASK_HEIGHT / np.median([box.height for box in boxes])
-    canvas = reduce(Box.joined, boxes).scaled(scale).grown(_MASK_HEIGHT / 2)
-    wanted = np.arange(times[0], times[-1] + 0.5 / rate, 1 / rate)
-    centres = np.array([box.centre for box in boxes])
-    # A detection that stands in for a missing frame is carried along, so that the walker's path stays smooth.
-    path = np.column_stack([np.interp(wanted, times, axis) for axis in centres.T])
-    for distances, centre in zip(np.abs(wanted[:, None] - times), path, strict=True):
-        nearest = distances.argmin()
-        soft = detections[nearest].mask
-        box = (
-            boxes[nearest].moved(*(centre - centres[nearest])).scaled(scale).moved(-canvas.left, -canvas.top)
-        )
-        zoom, place = box.height / len(soft), box.grown(4).within(int(canvas.width), int(canvas.height))
-        shift = np.array([box.left - place.left, box.top - place.top]) + (zoom - 1) / 2
-        mask = np.zeros((int(canvas.height), int(canvas.width)), np.uint8)
-        drawn = cv2.warpAffine(
-            soft, np.column_stack([zoom * np.eye(2), shift]), mask[place.pixels].shape[::-1]
-        )
-        if distances[nearest] < _STANDS_IN:  # a blank keeps the others' places in time
-            mask[place.pixels] = cv2.threshold(drawn, 127, 255, cv2.THRESH_BINARY)[1]
-        yield mask
+class Canvas:
+    """A stretch at `rate` frames a second, as a steady camera would have seen it."""
+
+    def __init__(self, stretch: Stretch, rate: float) -> None:
+        detections = stretch.detections
+        times = np.array([detection.time for detection in detections]) / stretch.slow_motion
+        boxes = [detection.steady_box for detection in detections]
+        scale = _MASK_HEIGHT / np.median([box.height for box in boxes])
+        canvas = reduce(Box.joined, boxes).scaled(scale).grown(_MASK_HEIGHT / 2)
+        wanted = np.arange(times[0], times[-1] + 0.5 / rate, 1 / rate)
+        centres = np.array([box.centre for box in boxes])
+        # A detection that stands in for a missing frame is carried along, so that the path stays smooth.
+        path = np.column_stack([np.interp(wanted, times, axis) for axis in centres.T])
+        nearest = np.abs(wanted[:, None] - times).argmin(1)
+        self._shape = int(canvas.height), int(canvas.width)
+        self._seen = np.abs(wanted - times[nearest]) < _STANDS_IN
+        self._detections = [detections[each] for each in nearest]
+        self._boxes = [
+            boxes[each].moved(*move).scaled(scale).moved(-canvas.left, -canvas.top)
+            for each, move in zip(nearest, path - centres[nearest], strict=True)
+        ]
+
+    def masks(self) -> Iterator[np.ndarray]:
+        for detection, box, seen in zip(self._detections, self._boxes, self._seen, strict=True):
+            mask = np.zeros(self._shape, np.uint8)
+            if seen:  # a blank keeps the others' places in time
+                zoom, place = box.height / len(detection.mask), box.grown(4).within(*self._shape[::-1])
+                shift = np.array([box.left - place.left, box.top - place.top]) + (zoom - 1) / 2
+                warp = np.column_stack([zoom * np.eye(2), shift])
+                drawn = cv2.warpAffine(detection.mask, warp, mask[place.pixels].shape[::-1])
+                mask[place.pixels] = cv2.threshold(drawn, 127, 255, cv2.THRESH_BINARY)[1]
+            yield mask
+
+    def pictures(self, aligned: Aligned) -> np.ndarray:
+        """`Clip.pictures`, given the alignment of `masks`."""
+        pictures = np.empty_like(aligned.frames)
+        for picture, (time, window) in zip(pictures, aligned.windows.items(), strict=True):
+            box, grey = self._boxes[time], cv2.cvtColor(self._detections[time].picture, cv2.COLOR_BGR2GRAY)
+            picture[:] = picture_in(
+                window, grey, Window(box.left, box.top, box.width, box.height), picture.shape
+            )
+        return pictures
+
+    def joints(self) -> np.ndarray | None:
+        """`Clip.joints`, if the segmenter found any."""
+        joints = [
+            (each.joints - each.box.centre) * box.height / each.box.height + box.centre
+            for each, box in zip(self._detections, self._boxes, strict=True)
+            if each.joints is not None
+        ]
+        return np.array(joints, np.float32) if joints else None
 
 
 def _runs(detections: Sequence[Detection]) -> list[list[Detection]]:

@@ -45,6 +45,8 @@ class Detection:
     """The same pixels in colour."""
     fault: str = ""
     """Why it can be no part of a walk, if it cannot."""
+    joints: np.ndarray | None = None
+    """(17, 2): COCO's joints in the frame, if the segmenter finds any."""
 
     @property
     def steady_box(self) -> Box:

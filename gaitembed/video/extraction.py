@@ -10,7 +10,7 @@ import numpy as np
 
 from gaitembed.errors import GaitError
 from gaitembed.video import DEFAULT_SEGMENTER, SEGMENTERS
-from gaitembed.video.cutting import NOT_WALKING, Stretch, masks_of, stretches
+from gaitembed.video.cutting import NOT_WALKING, Canvas, Stretch, stretches
 from gaitembed.video.detections import TOGETHER, Segmenter, Tracklet, contours_of
 from gaitembed.video.identity import Appearance, by_wearer, number_people
 from gaitembed.video.masks import track_masks
@@ -20,7 +20,7 @@ from gaitembed.walks import faults, quality
 from gaitembed.walks.alignment import align
 from gaitembed.walks.faults import Unusable
 from gaitembed.walks.preprocessing import Preprocessing
-from gaitembed.walks.table import Clip, Track, Walk
+from gaitembed.walks.table import Clip, Extras, Track, Walk, energy_of
 
 NOBODY = faults.reason("nobody walks", "Give a few steps of walking, with the whole body in view.")
 
@@ -64,6 +64,7 @@ def extract(
     *,
     keep_frames: bool = True,
     outlines: bool = False,
+    extras: Extras = frozenset(),
 ) -> Extracted:
     """Finds the walks in a recording. To find none is no error: the result says why.
 
@@ -73,12 +74,13 @@ def extract(
         segmenter: How people are found: one of `SEGMENTERS`.
         keep_frames: Keep each clip's aligned frames beside its GEI.
         outlines: Keep the outline of everyone who was tracked, in every frame.
+        extras: What each clip holds beyond its masks.
 
     Raises:
         GaitError: The segmenter is unknown, or its weights cannot be had.
     """
     segment = _segmenter_named(segmenter)
-    walks = _Walks(preprocessing, keep_frames, outlines)
+    walks = _Walks(preprocessing, keep_frames, outlines, extras)
     for shot, its_frames in groupby(frames, walks.shot_of):
         for tracklet in segment(its_frames, walks.found.dropped):
             walks.take(tracklet, shot)
@@ -93,7 +95,7 @@ def extract_masks(
     The masks are taken to have the frame rate of `preprocessing`, and spans count them from 1.
     With `only_people`, a shape that stays in one place is someone, perhaps on a treadmill, and not clutter.
     """
-    walks = _Walks(preprocessing, keep_frames=True, outlines=False)
+    walks = _Walks(preprocessing, keep_frames=True, outlines=False, extras=frozenset())
     for tracklet in track_masks(map(walks.counted, masks), preprocessing.frame_rate):
         lasts = sum(not each.fault for each in tracklet.detections) >= faults.LEAST_FRAMES
         walks.take(replace(tracklet, is_person=True) if only_people and lasts else tracklet, shot=0)
@@ -113,8 +115,10 @@ def _segmenter_named(name: str) -> Segmenter:
 class _Walks:
     """Cuts each tracklet as it arrives, and numbers the people at the end."""
 
-    def __init__(self, preprocessing: Preprocessing, keep_frames: bool, outlines: bool) -> None:
-        self.found = Extracted()
+    def __init__(
+        self, preprocessing: Preprocessing, keep_frames: bool, outlines: bool, extras: Extras
+    ) -> None:
+        self.found, self._extras = Extracted(), extras
         self._preprocessing, self._keep_frames, self._keep_outlines = preprocessing, keep_frames, outlines
         self._shot = 0
         self._changes = Counter[tuple[int, int]]()
@@ -183,10 +187,17 @@ class _Walks:
     def _clip(self, stretch: Stretch) -> Clip:
         """Its track is still to be numbered. Raises `Unusable`."""
         rate, first, last = self._preprocessing.frame_rate, stretch.detections[0], stretch.detections[-1]
-        frames = align(masks_of(stretch, rate), self._preprocessing).frames
+        canvas = Canvas(stretch, rate)
+        aligned = align(canvas.masks(), self._preprocessing)
+        frames = aligned.frames
         if len(frames) < faults.LEAST_FRAMES:
             raise Unusable(faults.TOO_SHORT)
         poor = quality.check(frames, rate, float(np.median([each.box.height for each in stretch.detections])))
         walk = Walk("", span=(first.number, last.number), track=Track(0, 0, first.time, last.time), poor=poor)
-        clip = Clip.from_frames(walk, frames)
-        return clip if self._keep_frames else replace(clip, frames=None)
+        return Clip(
+            walk,
+            energy_of(frames),
+            frames if self._keep_frames else None,
+            canvas.pictures(aligned) if "pictures" in self._extras else None,
+            canvas.joints() if "joints" in self._extras else None,
+        )

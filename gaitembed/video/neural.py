@@ -25,7 +25,7 @@ from gaitembed.video.detections import (
 )
 from gaitembed.video.following import PATIENCE, followed
 from gaitembed.video.matting import matte
-from gaitembed.video.pose import ANKLES, DOUBTFUL, Pose, Square
+from gaitembed.video.pose import ANKLES, COCO_JOINTS, DOUBTFUL, Pose, Square
 from gaitembed.video.recording import Frame
 from gaitembed.video.search import View, searched
 from gaitembed.video.steadying import steadied
@@ -112,7 +112,7 @@ def _detection(view: View, pose: Pose) -> Detection | None:
     mask, picture = mask[inner.pixels].copy(), picture[inner.pixels].copy()
     fault = _fault(view, pose, box, mask)
     shake = view.shot.shake_at(box.centre)
-    return Detection(frame.number, frame.time, box, shake, mask, picture, fault)
+    return Detection(frame.number, frame.time, box, shake, mask, picture, fault, pose.joints[COCO_JOINTS, :2])
 
 
 def _own_logits(pose: Pose) -> np.ndarray:

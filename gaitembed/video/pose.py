@@ -16,6 +16,7 @@ from gaitembed.video.weights import DETECTOR, LANDMARKER, fetch_weights
 
 # Rows of `Pose.joints`: the left one, then the right.
 SHOULDERS, HIPS, ANKLES = [11, 12], [23, 24], [27, 28]
+COCO_JOINTS = [0, 2, 5, 7, 8, *range(11, 17), *range(23, 29)]
 # From one hand over the head to the other, from one foot over the hips to the other, and the flanks.
 _BONES = ([19, 15, 13, 11, 7, 0, 8, 12, 14, 16, 20], [31, 27, 25, 23, 24, 26, 28, 32], [23, 11, 12, 24])
 

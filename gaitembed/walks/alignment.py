@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import accumulate, compress
 from statistics import median
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -24,9 +25,18 @@ _LARGE_PIECE = 1 / 22  # of the walker's area; a head is about twice this
 _PIECE_REACH = 0.08  # of the walker's height
 _HEADROOM, _FOOTROOM = 0.02, 0.03  # the head bobs and the feet swing about their steadied levels
 
-_Frames = tuple[
-    list[np.ndarray], list[int], Counter[str]
-]  # with the walker's height in each, and those dropped
+
+class Window(NamedTuple):
+    """The part of a mask that an aligned frame shows, in the mask's pixels."""
+
+    left: float
+    top: float
+    width: float
+    height: float
+
+
+# With the walker's height in each, their windows, and those dropped.
+_Frames = tuple[list[np.ndarray], list[int], dict[int, Window], Counter[str]]
 
 
 @dataclass(frozen=True)
@@ -37,14 +47,25 @@ class Aligned:
     """How many masks gave no frame, by reason."""
     height: float
     """The walker's usual height in the masks, in pixels. 0 if no frame is left."""
+    windows: dict[int, Window]
+    """Of each frame in order, under the place of its mask, from 0."""
 
 
 def align(masks: Iterable[np.ndarray], preprocessing: Preprocessing) -> Aligned:
     """One walk's uint8 masks (0 background, 255 person), in order and of any size. One is held at a time."""
     method = _standard if preprocessing.alignment == "standard" else _robust
-    frames, heights, dropped = method(masks, preprocessing.shape)
+    frames, heights, windows, dropped = method(masks, preprocessing.shape)
     stacked = np.array(frames, np.uint8).reshape(-1, *preprocessing.shape)
-    return Aligned(stacked, +dropped, median(heights or [0]))
+    return Aligned(stacked, +dropped, median(heights or [0]), windows)
+
+
+def picture_in(window: Window, picture: np.ndarray, box: Window, shape: tuple[int, int]) -> np.ndarray:
+    """A picture that spans `box` of a mask, cut and scaled as the mask was. Around it is black."""
+    size, own = np.array(shape[::-1]), np.array(picture.shape[::-1])
+    scale = 2 * size / window[2:]
+    zoom = scale * box[2:] / own
+    shift = scale * np.subtract(box[:2], window[:2]) + (zoom - 1) / 2
+    return _warped(picture, np.column_stack([np.diag(zoom), shift]), shape)
 
 
 def _running_sums(image: np.ndarray) -> list[int]:
@@ -60,8 +81,8 @@ def _median_column(running: list[int]) -> int:
 def _standard(masks: Iterable[np.ndarray], shape: tuple[int, int]) -> _Frames:
     """Each frame on its own, with no cleaning, as published results are made."""
     height, width = shape
-    frames, heights, dropped = [], [], Counter[str]()
-    for mask in masks:
+    frames, heights, windows, dropped = [], [], {}, Counter[str]()
+    for time, mask in enumerate(masks):
         left, top, columns, rows = cv2.boundingRect(mask)
         if not rows or cv2.sumElems(mask[top : top + rows, left : left + columns])[0] <= _LEAST_PIXEL_SUM:
             dropped[BLANK] += 1
@@ -75,7 +96,9 @@ def _standard(masks: Iterable[np.ndarray], shape: tuple[int, int]) -> _Frames:
         padded = cv2.copyMakeBorder(resized, 0, 0, width // 2, width // 2, cv2.BORDER_CONSTANT, value=0)
         frames.append(padded[:, centre : centre + width].copy())
         heights.append(rows)
-    return frames, heights, dropped
+        column = mask.shape[1] / size[0]
+        windows[time] = Window((centre - width // 2) * column, top, width * column, rows)
+    return frames, heights, windows, dropped
 
 
 @dataclass(frozen=True, slots=True)
@@ -142,10 +165,11 @@ def _robust(masks: Iterable[np.ndarray], shape: tuple[int, int]) -> _Frames:
     figures = list(compress(seen, _whole(seen)))
     dropped = Counter({BLANK: len(found) - len(seen), CUT: len(seen) - len(figures)})
     if not figures:
-        return [], [], dropped
+        return [], [], {}, dropped
     places = _steadied(figures).tolist()
     frames = [_resample(figure, place, shape) for figure, place in zip(figures, places, strict=True)]
-    return frames, [len(figure.pixels) for figure in figures], dropped
+    windows = {figure.time: _window(place, shape) for figure, place in zip(figures, places, strict=True)}
+    return frames, [len(figure.pixels) for figure in figures], windows, dropped
 
 
 def _steadied(figures: list[_Figure]) -> np.ndarray:
@@ -168,12 +192,23 @@ def _whole(figures: list[_Figure]) -> np.ndarray:
     return ~(sides | ends) if not cropped else ~sides | (sides.sum() > 0.5 * len(figures))
 
 
+def _window(place: list[float], shape: tuple[int, int]) -> Window:
+    top, bottom, centre = place
+    rows = (bottom - top) / (1 - _HEADROOM - _FOOTROOM)
+    columns = rows * shape[1] / shape[0]
+    return Window(centre - columns / 2, top - _HEADROOM * rows, columns, rows)
+
+
 def _resample(figure: _Figure, place: list[float], shape: tuple[int, int]) -> np.ndarray:
-    """Sampled at twice the size and then averaged, so that edges keep their place within a pixel."""
     (height, width), (top, bottom, centre) = shape, place
     scale = 2 * height * (1 - _HEADROOM - _FOOTROOM) / (bottom - top)
     shift_x = width - 0.5 - scale * (centre - figure.left - 0.5)
     shift_y = 2 * height * _HEADROOM - 0.5 - scale * (top - figure.top - 0.5)
-    warp = np.array([[scale, 0, shift_x], [0, scale, shift_y]])
-    doubled = cv2.warpAffine(figure.pixels, warp, (2 * width, 2 * height))
+    return _warped(figure.pixels, np.array([[scale, 0, shift_x], [0, scale, shift_y]]), shape)
+
+
+def _warped(image: np.ndarray, warp: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """`warp` samples at twice the size. Averaged from there, edges keep their place within a pixel."""
+    height, width = shape
+    doubled = cv2.warpAffine(image, warp, (2 * width, 2 * height))
     return cv2.resize(doubled, (width, height), interpolation=cv2.INTER_AREA)

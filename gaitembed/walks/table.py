@@ -6,11 +6,14 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from gaitembed.walks.preprocessing import Preprocessing
+
+Extras = frozenset[Literal["pictures", "joints"]]
+"""The fields of a `Clip` that only a recording can fill, and that are filled only for a model that asks."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -191,6 +194,14 @@ class Clip:
     """The gait energy image (GEI): (height, width) uint8."""
     frames: np.ndarray | None = None
     """(time, height, width) uint8. None where the source is a GEI, or frames were not asked for."""
+    pictures: np.ndarray | None = None
+    """What each of `frames` was filmed as, pixel for pixel: grey, and black outside the walker's box."""
+    joints: np.ndarray | None = None
+    """(time, 17, 2) float32: COCO's joints at even times, in pixels across and down a steadied picture.
+
+    Like `pictures`, they come only from a recording, for a model whose `extras` name them. No store keeps
+    them, and only the neural segmenter finds joints.
+    """
 
     @classmethod
     def from_frames(cls, walk: Walk, frames: np.ndarray) -> "Clip":
