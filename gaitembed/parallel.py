@@ -11,19 +11,17 @@ R = TypeVar("R")
 
 # Processes take a moment to start; threads take none, but contend for the interpreter lock.
 _ITEMS_WORTH_PROCESSES = 64
-# Work that is mostly inside OpenCV holds the lock for about a sixth of its time, so a few threads run freely.
-_CORES_THAT_THREADS_FILL = 4
 # Results wait in memory until they are taken, so a slow consumer must hold the workers back.
 _ITEMS_AHEAD_PER_CORE = 128
 
 
-def parallel_map(
-    function: Callable[[T], R], items: Sequence[T], releases_lock: bool = False, shares_memory: bool = False
-) -> Iterator[R]:
-    """`function(item)` for each item, in order, with bounded memory."""
+def parallel_map(function: Callable[[T], R], items: Sequence[T], shares_memory: bool = False) -> Iterator[R]:
+    """`function(item)` for each item, in order, with bounded memory.
+
+    Many items go to other processes, unless the work `shares_memory` with the caller.
+    """
     cores = min(cpu_count(), max(len(items), 1))
-    threads = len(items) < _ITEMS_WORTH_PROCESSES or (releases_lock and cores <= _CORES_THAT_THREADS_FILL)
-    backend = "threading" if threads or shares_memory else "loky"
+    backend = "threading" if shares_memory or len(items) < _ITEMS_WORTH_PROCESSES else "loky"
     window = cores * _ITEMS_AHEAD_PER_CORE
     with Parallel(cores, backend=backend, return_as="generator", max_nbytes=None) as pool:
         for start in range(0, len(items), window):

@@ -51,14 +51,19 @@ def command(
     """
     from gaitembed.data.sources import open_source
     from gaitembed.data.store import prepare
-    from gaitembed.report.preview import Previews
     from gaitembed.walks.preprocessing import Preprocessing
 
     table, preprocessing = open_source(source), Preprocessing(alignment, height, float(frame_rate))
     note(f"Data: {describe(table)}. Using {preprocessing}.")
-    if preview and any(preview.resolve().is_relative_to(other.resolve()) for other in (out, table.root)):
-        raise GaitError(f"{preview} lies in the source or the store. Give --preview a folder outside both.")
-    previews = Previews(table, preview) if preview else None
+    previews = None
+    if preview:
+        from gaitembed.report.preview import Previews
+
+        if any(preview.resolve().is_relative_to(other.resolve()) for other in (out, table.root)):
+            raise GaitError(
+                f"{preview} lies in the source or the store. Give --preview a folder outside both."
+            )
+        previews = Previews(table, preview)
     try:
         store = prepare(table, out, preprocessing, segmenter=segmenter, watch=previews)
     finally:  # where nothing was found, the preview shows why

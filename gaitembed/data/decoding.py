@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, groupby
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -25,18 +26,18 @@ from gaitembed.listing import (
 )
 from gaitembed.parallel import parallel_map
 from gaitembed.video import DEFAULT_SEGMENTER
-from gaitembed.video.extraction import Extracted, extract
-from gaitembed.video.recording import Frame, frames_of
-from gaitembed.walks import faults, images, masks
+from gaitembed.walks import faults, masks
 from gaitembed.walks.faults import Faults, Unusable
 from gaitembed.walks.preprocessing import Preprocessing
 from gaitembed.walks.table import Clip, Extras, Recording, Row, Walk, fingerprint_of
 from gaitembed.wording import listed
 
-Watch = Callable[[Recording, Extracted], None]
+if TYPE_CHECKING:
+    from gaitembed.video.extraction import Extracted
+
+Watch = Callable[[Recording, "Extracted"], None]
 """Sees each recording and all that was found in it."""
 
-_MANY_WALKS = 400  # with fewer, the quick PNG decoder does not win back its loading
 _FILES_FINGERPRINTED = 4
 _BLANK = 8  # levels between the darkest and the brightest pixel of a frame that shows nothing
 
@@ -62,7 +63,7 @@ class Decoded:
     clips: list[Clip] = field(default_factory=list)
     """Empty if the row is unusable."""
     faults: Faults = field(default_factory=Faults)
-    extracted: Extracted | None = None
+    extracted: "Extracted | None" = None
     """All that its recording holds, if outlines were asked for."""
 
 
@@ -89,8 +90,7 @@ def decode_rows(rows: Sequence[Row], reading: Reading) -> Iterator[Decoded]:
         # A gallery lists each walk of a recording, and a manifest each person. It is read once for them all.
         groups = [list(group) for _, group in groupby(run, _shared_recording)]
         in_memory = any(group[0].content is not None for group in groups)
-        decode = partial(_decode, reading=reading, many=len(groups) >= _MANY_WALKS)
-        for decoded in parallel_map(decode, groups, releases_lock=True, shares_memory=in_memory):
+        for decoded in parallel_map(partial(_decode, reading=reading), groups, shares_memory=in_memory):
             yield from decoded
 
 
@@ -100,10 +100,8 @@ def _shared_recording(row: Row) -> object:
     return row.path or (id(row.content), Recording.of(row).frame_rate)
 
 
-def _decode(rows: Sequence[Row], reading: Reading, many: bool) -> list[Decoded]:
+def _decode(rows: Sequence[Row], reading: Reading) -> list[Decoded]:
     """Rows of one recording or walk. The first carries what befell the files."""
-    if many:
-        images.expect_many()
     whole = Decoded()
     try:
         clips = _read(rows[0], reading, whole)
@@ -138,8 +136,7 @@ def _read(row: Row, reading: Reading, result: Decoded) -> list[Clip]:
         material = row.content
         filmed = isinstance(row, Recording) and (hasattr(material, "read") or masks.are_photographs(material))
     if filmed:
-        frames = frames_of(material, result.faults, Recording.of(row).frame_rate)
-        extracted, segmenter = _extracted(frames, reading)
+        extracted, segmenter = _extracted(material, Recording.of(row).frame_rate, reading, result.faults)
         if extracted.refusal and isinstance(material, Sized) and len(material) > 1:
             details = filter(None, [faults.PHOTOGRAPH, extracted.refusal.detail])
             extracted.refusal = Unusable(extracted.refusal.reason, "; ".join(details))
@@ -156,9 +153,12 @@ def _read(row: Row, reading: Reading, result: Decoded) -> list[Clip]:
     ]
 
 
-def _extracted(frames: Iterator[Frame], reading: Reading) -> tuple[Extracted, str]:
+def _extracted(footage: Any, rate: float | None, reading: Reading, found: Faults) -> tuple["Extracted", str]:
     """With the segmenter that found the people: none, if the video shows masks."""
-    blank, first = [], []
+    from gaitembed.video.extraction import extract  # masks need no video decoder
+    from gaitembed.video.recording import frames_of
+
+    frames, blank, first = frames_of(footage, found, rate), [], []
     for frame in frames:
         if np.ptp(frame.image) > _BLANK:
             first = [frame]

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
@@ -11,14 +12,16 @@ import numpy as np
 from gaitembed.data.instances import MIXED, Instances, by_frame
 from gaitembed.data.pickles import read_pickle
 from gaitembed.listing import PICKLES, is_a, spread
-from gaitembed.video.extraction import Extracted, extract_masks
-from gaitembed.video.recording import Frame
 from gaitembed.walks import crops, crowds, faults, images, masks, quality
 from gaitembed.walks.alignment import BLANK, align
 from gaitembed.walks.faults import Faults, Unusable
 from gaitembed.walks.masks import Pictures
 from gaitembed.walks.preprocessing import Preprocessing
 from gaitembed.walks.table import Clip, Walk
+
+if TYPE_CHECKING:
+    from gaitembed.video.extraction import Extracted
+    from gaitembed.video.recording import Frame
 
 _SAMPLED = 16
 # These cost one frame. Any other fault ends the walk at once.
@@ -49,8 +52,10 @@ def from_array(array: Pictures, preprocessing: Preprocessing, check: bool, found
     return _from_frames(array, preprocessing, check, found)
 
 
-def extract_from_video(frames: Iterable[Frame], preprocessing: Preprocessing) -> Extracted:
+def extract_from_video(frames: Iterable["Frame"], preprocessing: Preprocessing) -> "Extracted":
     """The walks in a video of masks, such as a matte, which needs no segmenter."""
+    from gaitembed.video.extraction import extract_masks
+
     numbers: list[int] = []
 
     def resampled() -> Iterator[np.ndarray]:
@@ -69,7 +74,7 @@ def extract_from_video(frames: Iterable[Frame], preprocessing: Preprocessing) ->
     return extracted
 
 
-def clips_found(extracted: Extracted, found: Faults) -> list[Clip]:
+def clips_found(extracted: "Extracted", found: Faults) -> list[Clip]:
     found.frames_read, found.people = extracted.frames_read, extracted.people
     found.drop_all(extracted.dropped)
     if extracted.refusal:
@@ -133,7 +138,7 @@ def _readable(pictures: Pictures, sample: dict[int, np.ndarray], found: Faults) 
 
 def _several_people(
     pictures: Pictures, sample: dict[int, np.ndarray], preprocessing: Preprocessing
-) -> Extracted | None:
+) -> "Extracted | None":
     """Their tracks, if the masks show more than one walker."""
     shown = [place for place, mask in sample.items() if mask.any()]
     if not shown or len({mask.shape for mask in sample.values()}) > 1:
@@ -145,6 +150,7 @@ def _several_people(
     second = 1 if by_label else crowds.second_body(list(sample.values()))
     if second < 0.25:
         return None
+    from gaitembed.video.extraction import extract_masks  # one walker's masks need no tracker
 
     def people_in(place: int) -> np.ndarray:
         people = np.zeros_like(sample[shown[0]])

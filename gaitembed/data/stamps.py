@@ -16,7 +16,7 @@ from gaitembed.walks.table import Recording, Row, Walk
 def stamps_of(rows: Sequence[Row], segmenter: str) -> list[str]:
     """Each changes with its row's labels, files or segmenter."""
     on_disk = [row for row in rows if row.content is None]
-    checked = parallel_map(_file_states, on_disk, releases_lock=True)
+    checked = parallel_map(_file_states, on_disk)
     states = iter(list(track(checked, "Checking files", len(on_disk))))
     stamps = []
     for row in rows:

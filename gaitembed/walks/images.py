@@ -5,9 +5,9 @@ import os
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
-from threading import Event
 
 import cv2
+import kornia_rs
 import numpy as np
 from PIL import Image, ImageOps
 
@@ -21,12 +21,6 @@ _PNG, _GREY_8_BITS = b"\x89PNG", bytes([8, 0])
 _FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "GIF", "PPM", "JPEG2000", "AVIF", "TGA")
 _LARGEST_IMAGE = 9 * faults.MOST_PIXELS  # bytes: four channels of 16 bits, uncompressed
 _LARGEST_STACK = 2**30  # bytes
-_many_expected = Event()
-
-
-def expect_many() -> None:
-    """From now on, this process uses the quick PNG decoder. A few walks would not win back its loading."""
-    _many_expected.set()
 
 
 def read_image(path: str) -> np.ndarray:
@@ -118,11 +112,9 @@ def _decode_png(content: bytes, mode: int = cv2.IMREAD_UNCHANGED) -> np.ndarray:
     content.rindex(b"IEND")  # libpng would print its own complaint about a file cut short
     width, height = struct.unpack_from(">II", content, 16)
     check_size(height, width)
-    if mode == cv2.IMREAD_UNCHANGED and content[24:26] == _GREY_8_BITS and _many_expected.is_set():
-        from gaitembed.walks.png import decode_grey
-
-        if (mask := decode_grey(content, height, width)) is not None:
-            return mask
+    if mode == cv2.IMREAD_UNCHANGED and content[24:26] == _GREY_8_BITS:
+        # The usual mask. Rust's decoder gives libpng's pixels, four to six times as fast.
+        return kornia_rs.io.decode_image_png_u8(content, (height, width), "mono")[..., 0]
     image = cv2.imdecode(np.frombuffer(content, np.uint8), mode)
     if image is None:
         raise Unusable(faults.UNDECODABLE)

@@ -13,3 +13,9 @@ def test_stopping_early_is_silent(recwarn):
     assert next(results) == 0
     results.close()
     assert not recwarn.list
+
+
+def test_many_items_stay_in_this_process_if_they_share_its_memory():
+    seen = []
+    list(parallel_map(seen.append, range(100), shares_memory=True))
+    assert sorted(seen) == list(range(100))

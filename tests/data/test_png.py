@@ -4,12 +4,12 @@ import zlib
 import cv2
 import numpy as np
 import pytest
-from data.blocks import STANDARD, blocks, clip_of, png_of_chunks, save_walk
+from data.blocks import png_of_chunks
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gaitembed.data.reader import read_clips
-from gaitembed.walks.png import decode_grey
+from gaitembed.walks.faults import UNDECODABLE, Unusable
+from gaitembed.walks.images import read_image
 
 
 def png(rows, pieces=1):
@@ -19,7 +19,7 @@ def png(rows, pieces=1):
 
 
 @given(st.integers(0, 2**32), st.integers(1, 40), st.integers(1, 70), st.floats(0, 1))
-def test_every_filter_gives_libpngs_pixels(seed, height, width, share):
+def test_every_filter_gives_libpngs_pixels(tmp_path_factory, seed, height, width, share):
     random = np.random.default_rng(seed)
     rows = random.integers(0, 256, (height, width + 1), np.uint8) * (
         random.random((height, width + 1)) < share
@@ -27,25 +27,24 @@ def test_every_filter_gives_libpngs_pixels(seed, height, width, share):
     rows[:, 0] = random.integers(0, 5, height)
     content = png(rows, pieces=3)
     expected = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED)
-    np.testing.assert_array_equal(decode_grey(content, height, width), expected)
+    (file := tmp_path_factory.getbasetemp() / "filtered.png").write_bytes(content)
+    np.testing.assert_array_equal(read_image(str(file)), expected)
+
+
+WHOLE = png(np.eye(120, 161, dtype=np.uint8))
 
 
 @pytest.mark.parametrize(
     "content",
     [
-        cv2.imencode(".png", blocks()[0].astype(np.uint16))[1].tobytes(),
         png(np.full((120, 161), 5, np.uint8)),
-        png(np.zeros((119, 161), np.uint8)),
-        png(np.zeros((121, 161), np.uint8)),
-        png(np.zeros((120, 161), np.uint8))[:-20],
+        WHOLE[:-20],
+        WHOLE[:-20] + bytes([WHOLE[-20] ^ 1]) + WHOLE[-19:],
     ],
-    ids=["16 bits", "no such filter", "too few rows", "too many rows", "cut short"],
+    ids=["no such filter", "cut short", "a flipped bit"],
 )
-def test_anything_else_is_left_to_libpng(content):
-    assert decode_grey(content, 120, 160) is None
-
-
-def test_many_walks_give_the_frames_that_one_does(tmp_path, monkeypatch):
-    monkeypatch.setattr("gaitembed.data.decoding._MANY_WALKS", 40)
-    clips = read_clips([save_walk(tmp_path)] * 40, STANDARD)
-    np.testing.assert_array_equal([clip.frames for clip in clips], [clip_of(blocks(), STANDARD).frames] * 40)
+def test_damage_is_found_without_noise(content, tmp_path, capfd):
+    (tmp_path / "1.png").write_bytes(content)
+    with pytest.raises(Unusable, match=UNDECODABLE):
+        read_image(str(tmp_path / "1.png"))
+    assert not capfd.readouterr().err

@@ -2,6 +2,8 @@ import json
 import os
 import pickle
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -241,3 +243,12 @@ def test_real_casia_a(casia_a, tmp_path):
     clip = clip_of(shutil.copytree(table.walks[0].path, tmp_path / "visitor"))
     assert (clip.walk.subject, clip.walk.view, clip.walk.sequence) == (table.subjects[0], "00", "1")
     assert len(clip.frames) > 37
+
+
+def test_masks_are_read_without_the_video_decoder_or_torch(tmp_path):
+    script = (
+        "import sys; from gaitembed.cli import main; main(sys.argv[1:], standalone_mode=False);"
+        "assert not {'av', 'torch', 'gaitembed.video.extraction'} & set(sys.modules)"
+    )
+    command = ["prepare", save_walk(tmp_path / "walk"), "--out", tmp_path / "store"]
+    subprocess.run([sys.executable, "-c", script, *command], check=True, capture_output=True)
