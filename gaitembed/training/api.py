@@ -165,7 +165,7 @@ def _train(recipe: Recipe, starts: Sequence[str], run: Run, request: _Request) -
             if "bundled" in starts and not run.is_stopped:
                 with atomic_write(run.bundled) as copy:
                     copy.write(model_path("bundled").read_bytes())
-            store.verify()
+            store.verify(promptly=True)
             if model.learning == "fit":
                 _fit_in_one_pass(model, store, protocol)
             elif model.learning == "steps" and isinstance(model, NetworkMatcher):

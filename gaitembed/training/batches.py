@@ -105,6 +105,7 @@ class Batches:
         if self.energy is not None and self.energy.nbytes < room:
             self.energy, room = self.energy.to(self.device), room - self.energy.nbytes
         if self.frames is not None and self.frames.nbytes < room:
+            self.store.verify()
             self.frames = self.frames.to(self.device)
 
     def at(self, step: int) -> Batch:

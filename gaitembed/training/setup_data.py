@@ -97,7 +97,7 @@ def prepared(
     name = name_by_content(table.layout, table.root.resolve(), preprocessing, *details)
     shared = Path(settings.store).expanduser() / name
     folder = private / name if private and not is_store(shared) else shared
-    return prepare(table, folder, preprocessing, segmenter=settings.segmenter)
+    return prepare(table, folder, preprocessing, segmenter=settings.segmenter, promptly=True)
 
 
 def simulated(population: Population, preprocessing: Preprocessing, stores: Path) -> Store:

@@ -8,6 +8,16 @@ from gaitembed.errors import GaitError
 
 @dataclass(frozen=True)
 class Preprocessing:
+    """How masks become a model's input. A model file, a store and a gallery each hold theirs.
+
+    Raises:
+        GaitError: A value is not one of those below.
+
+    Example:
+        >>> Preprocessing("standard", height=128).shape
+        (128, 88)
+    """
+
     alignment: Literal["robust", "standard"] = "robust"
     """`standard` is the field's, for results that compare with papers; `robust` repairs imperfect masks."""
     height: int = 64
@@ -25,6 +35,7 @@ class Preprocessing:
 
     @property
     def shape(self) -> tuple[int, int]:
+        """The height and width of an aligned frame."""
         return self.height, self.height * 11 // 16
 
     def __str__(self) -> str:

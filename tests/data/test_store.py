@@ -148,6 +148,23 @@ def test_a_flipped_bit_is_found_and_then_repaired(pack, pattern):
     assert_same(pack(), pack("fresh"))
 
 
+def test_a_large_store_is_checked_as_it_is_read(pack, people, monkeypatch):
+    monkeypatch.setattr("gaitembed.data.store.reading._CHECKED_PROMPTLY", 20 * 64 * 44)  # two of its walks
+    path, window = pack().path, np.empty((3, 64, 44), np.uint8)
+    frames = np.memmap(Store.open(path).frames.filename, np.uint8).reshape(-1, 64, 44)
+    frames[49, 5, 5] ^= 1
+    store = prepare(open_source(people), path, ROBUST, promptly=True)
+    for _ in range(2):
+        store.read_into(27, window)
+        np.testing.assert_array_equal(window, frames[27:30])
+    with pytest.raises(GaitError, match=r"frames-1.u8 .* damaged"):
+        store.read_into(37, window)
+    frames[24, 5, 5] ^= 1
+    with pytest.raises(GaitError, match=r"frames-1.u8 .* damaged"):
+        Store.open(path).verify(promptly=True)
+    assert_same(prepare(open_source(people), path, ROBUST, promptly=True), pack("fresh"))
+
+
 def test_files_that_windows_keeps_while_they_are_mapped_go_later(pack, people, monkeypatch):
     def unlink(path, missing_ok=False, plainly=Path.unlink):
         if path.name.endswith("-1.u8"):

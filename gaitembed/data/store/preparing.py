@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -31,6 +31,7 @@ def prepare(
     *,
     segmenter: str | None = None,
     watch: Watch | None = None,
+    promptly: bool = False,
 ) -> Store:
     """Decodes and aligns on all cores. Run again, it decodes only what is missing, damaged or changed.
 
@@ -40,6 +41,7 @@ def prepare(
         preprocessing: How the walks are aligned.
         segmenter: How people are found in video. By default, as the store or the source remembers.
         watch: Called with each recording and all that was found in it, so each is decoded again.
+        promptly: If the source is unchanged, check the store only as `Store.verify(promptly=True)` does.
 
     Raises:
         GaitError: `out` holds something else, or no walk is usable.
@@ -65,6 +67,11 @@ def prepare(
         def still_good(entry: Entry) -> bool:
             return entry.stamp not in again and _segmenter_of([entry]) in ("", segmenter)
 
+        same_labels = replace(header, generation=0, fingerprint="", checksum="") == wanted
+        if promptly and same_labels and not begun and [e.stamp for e in entries if still_good(e)] == stamps:
+            with suppress(GaitError):  # what is damaged is repaired below
+                (store := Store.open(out)).verify(promptly=True)
+                return store
         reusable = {entry.stamp: entry for entry in intact(finished, entries) if still_good(entry)}
         if (
             stamps
@@ -156,9 +163,7 @@ def _finish(out: Path, header: Header, files: Journal, entries: list[Entry]) -> 
     replace(header, checksum=header.checksum_with(table)).write(out)
     for generation in range(1, files.generation):
         Journal(out, generation, files.shape).delete()
-    store = Store.open(out)
-    store._verified = True
-    return store
+    return Store.open(out)
 
 
 def _segmenter_of(entries: list[Entry]) -> str:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import os
 import weakref
 from dataclasses import asdict, dataclass, field, replace
@@ -22,6 +23,8 @@ from gaitembed.walks.table import Clip, Embedding, Split, Table, Walk
 
 FORMAT_VERSION = 2
 HEADER = "gaitembed-store.json"
+
+_CHECKED_PROMPTLY = 2**29  # bytes of frames
 
 
 @dataclass(frozen=True)
@@ -64,13 +67,27 @@ class Header:
 
 
 class Store:
-    """Walk `i` of `table` is `frames[starts[i] : starts[i] + lengths[i]]`, and its GEI is `energy[i]`."""
+    """Walks that `gaitembed prepare` has aligned and packed. It is a source, and its arrays are mapped.
+
+    Attributes:
+        path: Its folder.
+        preprocessing: How its walks were aligned.
+        fingerprint: The same for two stores only if they hold the same walks, labels and split.
+        frames: Every walk's frames, (frames, height, width) uint8. None if it holds GEIs alone.
+        starts: Walk `i` of `table` is `frames[starts[i] : starts[i] + lengths[i]]`.
+        lengths: How many frames each walk has.
+        energy: Each walk's GEI, (walks, height, width) uint8.
+
+    Example:
+        >>> store = Store.open("casia.store")
+        >>> first = store.frames[store.starts[0] :][: store.lengths[0]]
+    """
 
     def __init__(self, path: Path, header: Header) -> None:
         self.path = path
         self.preprocessing = header.preprocessing
         self.fingerprint = header.fingerprint
-        self._header, self._verified = header, False
+        self._header = header
         self._files = files = header.journal(path)
         try:
             content = files.table.read_bytes()
@@ -83,6 +100,7 @@ class Store:
         if header.checksum not in ("", header.checksum_with(content)):
             raise _damaged(files.table)
         self.starts = self.lengths.cumsum() - self.lengths
+        self._checked = self.lengths == 0  # for each walk's frames
         self.energy = self._map(files.energy, len(self.lengths))
         self.frames = self._map(files.frames, int(self.lengths.sum())) if self.lengths.any() else None
         if self.frames is not None:
@@ -91,6 +109,20 @@ class Store:
 
     @classmethod
     def open(cls, path: str | os.PathLike[str]) -> "Store":
+        """Opens a store, without reading its frames.
+
+        Args:
+            path: The folder that `gaitembed prepare` wrote.
+
+        Returns:
+            The store.
+
+        Raises:
+            GaitError: It is no store, or is unfinished, cut short or of a newer format.
+
+        Example:
+            >>> Store.open("casia.store").table.subjects
+        """
         folder = Path(path).absolute()
         if not is_store(folder):
             raise GaitError(f"{path} is not a store. Make one with `gaitembed prepare SOURCE --out {path}`.")
@@ -110,6 +142,7 @@ class Store:
 
     @cached_property
     def table(self) -> Table:
+        """Its walks and their labels. A walk's `row` is its place in the arrays."""
         header = self._header
         walks = tuple(
             walk_from(fields, row, self) for row, fields in enumerate(zip(*self._columns, strict=True))
@@ -132,14 +165,18 @@ class Store:
                 f"--frame-rate {preprocessing.frame_rate:g}."
             )
 
-    def verify(self) -> None:
-        """Reads every pixel, and raises `GaitError` if any is not as it was written."""
-        if self._verified:
-            return
-        checked = intact(self._files, list(self._files.entries()))
-        if [length for entry in checked for length in entry.lengths] != self.lengths.tolist():
-            raise _damaged(self._files.frames if self.frames is not None else self._files.energy)
-        self._checksums, self._verified = [pair for entry in checked for pair in entry.checksums], True
+    def verify(self, promptly: bool = False) -> None:
+        """Raises `GaitError` if any pixel is not as it was written.
+
+        `promptly` stops after the GEIs and half a gigabyte of frames. `read_into` checks the other walks.
+        """
+        if [checksum(gei) for gei in np.asarray(self.energy)] != [pair[0] for pair in self._sums()]:
+            raise _damaged(self._files.energy)
+        soon = self.starts * self.energy[0].size < _CHECKED_PROMPTLY if promptly else True
+        rows = np.flatnonzero(~self._checked & soon).tolist()
+        checked = parallel_map(self._frames_of, rows, shares_memory=True)
+        for _ in track(checked, "Checking the store", len(rows)):
+            pass
 
     def clip(self, walk: Walk, frames: bool = True) -> Clip:
         """One of `table`'s walks, copied into memory and checked."""
@@ -148,35 +185,56 @@ class Store:
             raise GaitError(
                 f"{walk.path} is not in the store {self.path}, or the store has changed. Open it again."
             )
-        if not self._checksums:
-            self.verify()
         clip = Clip(replace(walk, content=None), np.array(self.energy[row]))
-        if checksum(clip.energy) != self._checksums[row][0]:
+        if checksum(clip.energy) != self._sums()[row][0]:
             raise _damaged(self._files.energy)
-        if not frames or not self.lengths[row]:
-            return clip
-        pixels = np.empty((self.lengths[row], *self.preprocessing.shape), np.uint8)
-        self.read_into(self.starts[row], pixels)
-        if checksum(pixels) != self._checksums[row][1]:
-            raise _damaged(self._files.frames)
-        return replace(clip, frames=pixels)
+        return replace(clip, frames=self._frames_of(row)) if frames and self.lengths[row] else clip
 
     def read_into(self, first: int, out: np.ndarray) -> None:
-        """Fills `out`, which is contiguous, with `frames[first : first + len(out)]`.
+        """Fills `out`, which is contiguous, with `frames[first : first + len(out)]`, all of one walk.
 
-        It goes past the map, which reads far around each page and counts what it has read as our memory.
+        A walk is read whole and checked the first time, so that no damaged pixel is ever given out.
         """
+        if self._checked[row := self._row_of(first)]:
+            self._read(first, out)
+        else:
+            out[:] = self._frames_of(row)[first - self.starts[row] :][: len(out)]
+
+    def prefetch(self, first: int, count: int) -> None:
+        """Tells the disk that `read_into` will ask for these, so that it works on many walks at once."""
+        if not self._checked[row := self._row_of(first)]:
+            first, count = self.starts[row], self.lengths[row]
+        if hasattr(os, "posix_fadvise"):
+            size = math.prod(self.preprocessing.shape)
+            os.posix_fadvise(self._descriptor, first * size, count * size, os.POSIX_FADV_WILLNEED)
+
+    def _row_of(self, frame: int) -> int:
+        return int(self.starts.searchsorted(frame, "right")) - 1
+
+    def _frames_of(self, row: int) -> np.ndarray:
+        pixels = np.empty((self.lengths[row], *self.preprocessing.shape), np.uint8)
+        self._read(self.starts[row], pixels)
+        if checksum(pixels) != self._sums()[row][1]:
+            raise _damaged(self._files.frames)
+        self._checked[row] = True
+        return pixels
+
+    def _read(self, first: int, out: np.ndarray) -> None:
+        """Past the map, which reads far around each page and counts what it has read as our memory."""
         assert self.frames is not None
         if not hasattr(os, "preadv"):
             out[:] = self.frames[first : first + len(out)]
         elif os.preadv(self._descriptor, [out.data], first * out[0].size) < out.size:
             raise _damaged(self._files.frames)
 
-    def prefetch(self, first: int, count: int) -> None:
-        """Tells the disk that these frames are about to be read, so that it works on many walks at once."""
-        if hasattr(os, "posix_fadvise"):
-            size = self.energy[0].size
-            os.posix_fadvise(self._descriptor, first * size, count * size, os.POSIX_FADV_WILLNEED)
+    def _sums(self) -> list[list[int]]:
+        """The checksums of each walk's GEI and frames. Format 1 has only the digests in its journal."""
+        if not self._checksums:
+            checked = intact(self._files, list(self._files.entries()))
+            if [length for entry in checked for length in entry.lengths] != self.lengths.tolist():
+                raise _damaged(self._files.frames if self.frames is not None else self._files.energy)
+            self._checksums = [pair for entry in checked for pair in entry.checksums]
+        return self._checksums
 
     def _map(self, path: Path, count: int) -> np.ndarray:
         height, width = self.preprocessing.shape
