@@ -1,4 +1,4 @@
-"""Writing a file without losing another, and never a part of one."""
+"""Writing a file whole or not at all, and never over one that the user would miss."""
 
 import os
 import re
@@ -62,3 +62,9 @@ def atomic_write(path: Path) -> Iterator[IO[bytes]]:
         Path(temporary).replace(path)
     finally:
         Path(temporary).unlink(missing_ok=True)
+
+
+def write_file(path: Path, content: bytes) -> None:
+    """As `atomic_write`, for content that is in memory."""
+    with atomic_write(path) as file:
+        file.write(content)

@@ -6,11 +6,17 @@ import click
 
 from gaitembed.cli.options import model_option, plugin_option
 from gaitembed.console import note
-from gaitembed.files import atomic_write, check_output
+from gaitembed.files import check_output, write_file
 
 
 @click.command("export")
-@click.option("--out", metavar="F.onnx", required=True, type=click.Path(dir_okay=False, path_type=Path))
+@click.option(
+    "--out",
+    metavar="F.onnx",
+    required=True,
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The file to write.",
+)
 @model_option
 @plugin_option
 def command(out: Path, model: str | None) -> None:
@@ -24,7 +30,5 @@ def command(out: Path, model: str | None) -> None:
 
     check_output(out, SIGNATURE, [model])
     opened = load(model, "cpu")
-    content = to_onnx(opened)
-    with atomic_write(out) as file:
-        file.write(content)
+    write_file(out, to_onnx(opened))
     note(f"Wrote {opened.name} to {out}. Give it frames with {opened.preprocessing}.")

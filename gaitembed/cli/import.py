@@ -12,7 +12,11 @@ from gaitembed.files import check_output
 @click.command("import")
 @click.argument("checkpoint", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option(
-    "--out", metavar="M.safetensors", required=True, type=click.Path(dir_okay=False, path_type=Path)
+    "--out",
+    metavar="M.safetensors",
+    required=True,
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The model file to write.",
 )
 @click.option(
     "--alignment",
@@ -20,7 +24,12 @@ from gaitembed.files import check_output
     default="standard",
     help="The default, standard, is what these networks were trained on. Robust repairs imperfect masks.",
 )
-@click.option("--height", type=click.Choice([64, 128]), default=64, help="Of its frames. Default: 64.")
+@click.option(
+    "--height",
+    type=click.Choice([64, 128]),
+    default=64,
+    help="Of the frames that it was trained on. Default: 64.",
+)
 def command(checkpoint: Path, out: Path, alignment: Literal["standard", "robust"], height: int) -> None:
     """Convert an OpenGait or GaitSet checkpoint to a model file.
 

@@ -1,3 +1,5 @@
+"""`gaitembed synth`"""
+
 from pathlib import Path
 
 import click
@@ -18,7 +20,7 @@ def _views(context: click.Context, parameter: click.Parameter, text: str | None)
 @click.option(
     "--out", type=click.Path(path_type=Path), metavar="DIR", required=True, help="A new or empty folder."
 )
-@click.option("--people", metavar="N", default=20, show_default=True, help="How many.")
+@click.option("--people", metavar="N", default=20, show_default=True, help="How many people to simulate.")
 @click.option(
     "--layout",
     metavar="L",
@@ -36,7 +38,7 @@ def _views(context: click.Context, parameter: click.Parameter, text: str | None)
     callback=_views,
     help="Only these views or cameras. Default: all of the layout's.",
 )
-@click.option("--frames", metavar="N", default=36, show_default=True, help="In each walk.")
+@click.option("--frames", metavar="N", default=36, show_default=True, help="The length of each walk.")
 def command(out: Path, people: int, layout: str, seed: int, views: list[int] | None, frames: int) -> None:
     """Write simulated walkers in a data set's layout."""
     from gaitembed.simulation.datasets import synthesize

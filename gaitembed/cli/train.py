@@ -1,4 +1,4 @@
-"""gaitembed train"""
+"""`gaitembed train`"""
 
 import click
 

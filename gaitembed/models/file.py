@@ -11,7 +11,7 @@ from safetensors import SafetensorError
 
 from gaitembed.baselines import METHODS
 from gaitembed.errors import GaitError
-from gaitembed.files import atomic_write
+from gaitembed.files import write_file
 from gaitembed.hardware import pick_device
 from gaitembed.models.config import Branch, ModelConfig, checksum
 from gaitembed.models.matcher import Matcher
@@ -48,7 +48,7 @@ def load(model: str | os.PathLike[str] | None = None, device: str | torch.device
         return build(ModelConfig((Branch(backbone),)), model).to(pick_device(device)).eval()
     path = model_path(model)
     if path.stat().st_size > LARGEST_FILE:
-        raise GaitError(f"{path} is over 2 GiB, the limit for a model file.")
+        raise GaitError(f"{path} is over 2 GiB, the limit for a model file. Check the path.")
     return from_bytes(path.read_bytes(), "bundled" if path is BUNDLED else str(path), device)
 
 
@@ -62,7 +62,7 @@ def model_path(model: str | os.PathLike[str] | None) -> Path:
     if model in METHODS:
         raise GaitError(
             f"{model} must first be fitted to training people. Run "
-            f"`gaitembed train baselines/{model} --data SOURCE`, and give runs/{model}."
+            f"`gaitembed train baselines/{model} --data SOURCE`, and then give --model runs/{model}."
         )
     raise GaitError(
         f"no model at {path}. Give a model file, the folder of a finished run, or bundled, "
@@ -72,8 +72,7 @@ def model_path(model: str | os.PathLike[str] | None) -> Path:
 
 
 def save(model: Matcher, path: Path) -> None:
-    with atomic_write(path) as file:
-        file.write(to_bytes(model))
+    write_file(path, to_bytes(model))
 
 
 def to_bytes(model: Matcher, config: ModelConfig | None = None) -> bytes:

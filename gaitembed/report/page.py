@@ -6,7 +6,7 @@ from importlib.resources import files
 from pathlib import Path
 from xml.etree.ElementTree import Element, tostring
 
-from gaitembed.files import atomic_write, check_output
+from gaitembed.files import check_output, write_file
 
 PAGE_SIGNATURE = rb"<!DOCTYPE html>.*? gaitembed</title>"
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
@@ -45,5 +45,4 @@ def write_page(path: str | os.PathLike[str], title: str, *content: Element) -> N
         tag("style", files("gaitembed.report").joinpath("style.css").read_text("utf-8")),
     )
     page = tag("html", head, tag("body", tag("h1", title, tag("span", "gaitembed")), *content), lang="en")
-    with atomic_write(destination) as file:
-        file.write(b"<!DOCTYPE html>" + tostring(page, "utf-8", method="html"))
+    write_file(destination, b"<!DOCTYPE html>" + tostring(page, "utf-8", method="html"))

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from gaitembed.errors import GaitError
-from gaitembed.files import atomic_write
+from gaitembed.files import write_file
 from gaitembed.listing import spread
 from gaitembed.report.drawing import GREEN, INK, ORANGE, Colour, fitted, label, outline, paste
 from gaitembed.report.footage import frames_again, marked, shaped_like
@@ -96,7 +96,7 @@ def _outlines_of(clip: Clip, extracted: Extracted) -> list[tuple[int, Outline]]:
 
 
 def _telling_frames(extracted: Extracted) -> set[int]:
-    """One for each reason why someone was left out, and others from wherever something was seen."""
+    """The frames to show: one for each reason why someone was left out, and others where someone was seen."""
     by_reason = defaultdict(list)
     for number in (numbers := sorted(extracted.outlines)):
         for person in extracted.outlines[number]:
@@ -158,8 +158,7 @@ def _write_masks(clip: Clip, folder: Path) -> None:
 
 
 def _write(path: Path, image: np.ndarray) -> None:
-    with atomic_write(path) as file:
-        file.write(cv2.imencode(".png", image)[1].tobytes())
+    write_file(path, cv2.imencode(".png", image)[1].tobytes())
 
 
 def _track(clip: Clip) -> Track:

@@ -17,7 +17,7 @@ from gaitembed.data.store import Store
 from gaitembed.datasets import Protocol, protocol_for
 from gaitembed.errors import GaitError
 from gaitembed.evaluation.calibration import after_whitening
-from gaitembed.files import atomic_write
+from gaitembed.files import write_file
 from gaitembed.hardware import pick_device
 from gaitembed.models import Fusion, Matcher, NetworkMatcher, build, save
 from gaitembed.models.config import People
@@ -25,7 +25,15 @@ from gaitembed.models.file import model_path
 from gaitembed.training.loop import Job, fit
 from gaitembed.training.monitor import Callback, require_tensorboard
 from gaitembed.training.processes import from_first, joined, leads, process_count
-from gaitembed.training.recipe import Place, Recipe, find_recipe, flatten, is_about_learning, read_recipe
+from gaitembed.training.recipe import (
+    Place,
+    Recipe,
+    find_recipe,
+    flatten,
+    is_about_learning,
+    naming_origins,
+    read_recipe,
+)
 from gaitembed.training.runs import RUNS, Run
 from gaitembed.training.settings import Settings, ValidationSettings
 from gaitembed.training.setup_data import assign_roles, find_data, prepared, simulated
@@ -101,12 +109,14 @@ def train(
 def _train_with_parts(
     path: Path, overrides: Sequence[str], folder: Path | None, request: _Request, within: list[Path]
 ) -> Run:
-    """First the recipes that this one starts from. `within` are those that wait for this one."""
+    """Trains any recipes in `model.start_from`, and then this one. `within` are those that wait for it."""
     if path.resolve() in within:
         raise GaitError(f"{path} starts from itself. Remove it from model.start_from.")
     if len(within) > _MOST_NESTED_RECIPES:
-        raise GaitError(f"{within[0]} nests more than {_MOST_NESTED_RECIPES} recipes. Train some apart.")
-    # Where a recipe starts from other recipes, it is they that learn.
+        raise GaitError(
+            f"{within[0]} nests more than {_MOST_NESTED_RECIPES} recipes. Train the inner ones first."
+        )
+    # A recipe that joins others takes no steps itself, so overrides such as train.steps go to them alone.
     recipe = read_recipe(path, [each for each in overrides if not is_about_learning(each)], request.source)
     starts = list(recipe.settings.model.start_from)
     if not any(start.endswith(".toml") for start in starts):
@@ -118,7 +128,8 @@ def _train_with_parts(
             inner = folder and folder / part.stem
             trained = _train_with_parts(part, shared, inner, request, [*within, path.resolve()])
             starts[place] = str(trained.model)
-    return _train(recipe, starts, Run(folder or RUNS / recipe.name), request)
+    with naming_origins(recipe.stated):
+        return _train(recipe, starts, Run(folder or RUNS / recipe.name), request)
 
 
 def _train(recipe: Recipe, starts: Sequence[str], run: Run, request: _Request) -> Run:
@@ -163,8 +174,7 @@ def _train(recipe: Recipe, starts: Sequence[str], run: Run, request: _Request) -
             if process_count() > 1:
                 note(f"This is the first of {process_count()} processes.")
             if "bundled" in starts and not run.is_stopped:
-                with atomic_write(run.bundled) as copy:
-                    copy.write(model_path("bundled").read_bytes())
+                write_file(run.bundled, model_path("bundled").read_bytes())
             store.verify(promptly=True)
             if model.learning == "fit":
                 _fit_in_one_pass(model, store, protocol)
@@ -229,5 +239,5 @@ def _memory_explained(device: torch.device) -> Iterator[None]:
         yield
     except torch.OutOfMemoryError as error:
         raise GaitError(
-            f"{device} ran out of memory. Lower batch.people or batch.walks with --set."
+            f"{device} ran out of memory. Stop other programs on it, or lower batch.people or batch.walks."
         ) from error

@@ -27,8 +27,16 @@ _EXPECTED = {
 }
 
 
+class WrongKey(GaitError):
+    """A mistake at a recipe's dotted `key`, by which the file that set it can be named."""
+
+    def __init__(self, message: str, key: str) -> None:
+        super().__init__(message)
+        self.key = key
+
+
 def parse(kind: Any, value: Any, key: str = "") -> Any:
-    """`value` as the annotated type `kind`, or a GaitError. `key` is its dotted name, for the message."""
+    """`value` as the annotated type `kind`, or a `WrongKey`. `key` is its dotted name, for the message."""
     # In a list, because only then does the config reach a plain dataclass. As JSON, because strict mode
     # otherwise wants the dataclass itself in place of a table.
     adapter = TypeAdapter(list[kind], config=_STRICT)
@@ -40,13 +48,13 @@ def parse(kind: Any, value: Any, key: str = "") -> Any:
     path = [part for part in found["loc"] if isinstance(part, str)]
     name = ".".join(filter(None, [key, *path]))
     if found["type"] == "missing":
-        raise GaitError(f"{name} is missing. Add it to the recipe.")
+        raise WrongKey(f"{name} is missing. Add it.", name)
     if found["type"] == "unexpected_keyword_argument":
         keys = _keys_at(kind, path[:-1])
         deeper = [f"{each}.{path[-1]}" for each in keys if path[-1] in _keys_at(kind, [*path[:-1], each])]
-        raise unknown("key", path[-1], deeper or keys, name.removesuffix(path[-1]))
+        raise _unknown(path[-1], deeper or keys, name.removesuffix(path[-1]))
     expected = _EXPECTED.get(found["type"], "valid").format(**found.get("ctx", {}))
-    raise GaitError(f"{name} must be {expected}, not {found['input']!r:.60}.")
+    raise WrongKey(f"{name} must be {expected}, not {found['input']!r:.60}.", name)
 
 
 def _keys_at(kind: Any, path: Sequence[str]) -> list[str]:
@@ -77,14 +85,17 @@ def check_options(
     parameters = parameters_of(build)
     for name, value in options.items():
         if name not in parameters:
-            raise unknown("key", name, [*parameters, *beside], f"{key}.")
+            raise _unknown(name, [*parameters, *beside], f"{key}.")
         kind = type(parameters[name].default)
         if kind in (bool, int, float):
             whole = parameters[name].annotation is int  # an unannotated `margin=1` takes 0.5 as well
             parse(float if kind is int and not whole else kind, value, f"{key}.{name}")
 
 
-def unknown(what: str, name: str, valid: Collection[str], prefix: str = "") -> GaitError:
+def suggestion(name: str, valid: Collection[str], prefix: str = "") -> str:
     nearest = difflib.get_close_matches(name, valid, n=1, cutoff=0)
-    hint = f"The nearest valid one is {prefix}{nearest[0]}." if nearest else "Remove it."
-    return GaitError(f"unknown {what} {prefix}{name}. {hint}")
+    return f"The nearest valid one is {prefix}{nearest[0]}." if nearest else "Remove it."
+
+
+def _unknown(name: str, valid: Collection[str], prefix: str) -> WrongKey:
+    return WrongKey(f"unknown key {prefix}{name}. {suggestion(name, valid, prefix)}", prefix + name)

@@ -10,11 +10,11 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
 from gaitembed.errors import GaitError
-from gaitembed.files import atomic_write
+from gaitembed.files import write_file
 from gaitembed.models import NetworkMatcher
 from gaitembed.training.losses import Objective
 
-FORMAT_VERSION = 2  # adds the seconds
+FORMAT_VERSION = 2  # version 1 lacks `Progress.seconds`
 _KEY = "gaitembed.checkpoint"
 
 
@@ -64,8 +64,7 @@ class State:
             for name, tensor in named.items()
         }
         description = json.dumps({"version": FORMAT_VERSION, "progress": asdict(self.progress)})
-        with atomic_write(path) as file:
-            file.write(safetensors.torch.save(tensors, {_KEY: description}))
+        write_file(path, safetensors.torch.save(tensors, {_KEY: description}))
 
     def restore(self, path: Path) -> None:
         try:
@@ -81,6 +80,8 @@ class State:
             self.objective.load_state_dict(parts.get("objective", {}))
             self._restore_optimizer(parts)
             self.best, self.progress = parts.get("best", {}), Progress(**description["progress"])
+        except torch.OutOfMemoryError:  # a RuntimeError, but the file is sound
+            raise
         except (SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
             raise GaitError(f"{path} is damaged or cut short. Delete it to train from the start.") from error
 

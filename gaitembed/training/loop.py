@@ -22,7 +22,7 @@ from gaitembed.models.config import ModelConfig
 from gaitembed.training.batches import Batch, Batches
 from gaitembed.training.checkpoint import State
 from gaitembed.training.losses import Objective
-from gaitembed.training.monitor import Callback, monitored
+from gaitembed.training.monitor import Callback, Monitor
 from gaitembed.training.optimizers import build_optimizer, learning_rate
 from gaitembed.training.processes import from_first, in_any, leads, process_count, replicated, whole_batch
 from gaitembed.training.runs import Run
@@ -71,7 +71,7 @@ def fit(
         if leads():
             resuming = f"Resuming after step {first_step}. " if first_step else ""
             note(f"{resuming}Precision: {str(precision).removeprefix('torch.')}")
-            monitor = stack.enter_context(monitored(run, objective.names, progress, train, callback))
+            monitor = Monitor(stack, run, objective.names, progress, train, callback)
             stream = monitor.timed(stream)
 
         for batch in stream:
@@ -80,9 +80,10 @@ def fit(
             rate = learning_rate(train, progress.step)
             for group in optimizer.param_groups:
                 group["lr"] = rate
-            losses, branches = forward(batch)
             optimizer.zero_grad()
-            losses.sum().backward()
+            with _tuned_convolutions():
+                losses, branches = forward(batch)
+                losses.sum().backward()
             optimizer.step()
             progress.step += 1
             if progress.step == first_step + 1:
@@ -144,7 +145,6 @@ class _Forward(nn.Module):
 
 
 def _in_training_mode(model: NetworkMatcher, train: TrainSettings) -> NetworkMatcher:
-    torch.backends.cudnn.benchmark = True
     on_several_gpus = model.device.type == "cuda" and process_count() > 1
     if on_several_gpus and train.sync_batch_norm and not train.freeze_batch_norm:
         nn.SyncBatchNorm.convert_sync_batchnorm(model)
@@ -152,6 +152,16 @@ def _in_training_mode(model: NetworkMatcher, train: TrainSettings) -> NetworkMat
         if train.freeze_batch_norm and isinstance(module, nn.modules.batchnorm._BatchNorm):
             module.eval()
     return model
+
+
+@contextmanager
+def _tuned_convolutions() -> Iterator[None]:
+    """cuDNN times its kernels for each new shape. That pays for batches, not for walks of any length."""
+    before, torch.backends.cudnn.benchmark = torch.backends.cudnn.benchmark, True
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.benchmark = before
 
 
 def _give_up(state: State, run: Run) -> NoReturn:

@@ -18,7 +18,7 @@ from torch.nn.functional import normalize
 from gaitembed.errors import GaitError
 from gaitembed.models.peers import PairNet
 from gaitembed.training import peer_losses
-from gaitembed.training.checking import check_options, parameters_of, unknown
+from gaitembed.training.checking import WrongKey, check_options, parameters_of, suggestion
 from gaitembed.training.settings import LossSettings
 
 Build = TypeVar("Build", bound=Callable[..., nn.Module])
@@ -84,10 +84,10 @@ class Objective(nn.Module):
         super().__init__()
         if not settings:
             raise GaitError("the recipe removes every loss. Keep one, or add one under [losses].")
-        layout = torch.arange(people).repeat_interleave(walks)
+        pattern = torch.arange(people).repeat_interleave(walks)  # every batch's labels are like these
         self.names = list(settings)
         self.terms = nn.ModuleList(
-            _term(name, loss, output, classes, layout)
+            _term(name, loss, output, classes, pattern)
             for name, loss in settings.items()
             for output in outputs
         )
@@ -99,14 +99,14 @@ class Objective(nn.Module):
         return torch.stack(values).view(len(self.names), -1).sum(1)
 
 
-def _term(name: str, settings: LossSettings, output: Output, classes: int, layout: Tensor) -> nn.Module:
+def _term(name: str, settings: LossSettings, output: Output, classes: int, pattern: Tensor) -> nn.Module:
     if name not in _LOSSES:
-        raise unknown("loss", name, _LOSSES)
+        raise WrongKey(f"unknown loss {name}. {suggestion(name, _LOSSES)}", f"losses.{name}")
     has_parts = len(output.shape) == 2 and not isinstance(output.network, PairNet)
     if not has_parts or "output_shape" in parameters_of(_LOSSES[name]):
-        return _Term(name, settings, output, classes, layout)
+        return _Term(name, settings, output, classes, pattern)
     part = replace(output, shape=output.shape[1:])
-    return _MeanOverParts(_Term(name, settings, part, classes, layout) for _ in range(output.shape[0]))
+    return _MeanOverParts(_Term(name, settings, part, classes, pattern) for _ in range(output.shape[0]))
 
 
 class _MeanOverParts(nn.ModuleList):
@@ -119,7 +119,7 @@ class _Term(nn.Module):
     """One weighted loss, with its miner."""
 
     def __init__(
-        self, name: str, settings: LossSettings, output: Output, classes: int, layout: Tensor
+        self, name: str, settings: LossSettings, output: Output, classes: int, pattern: Tensor
     ) -> None:
         super().__init__()
         self.weight = settings.weight
@@ -128,26 +128,31 @@ class _Term(nn.Module):
             "num_classes": classes,
             "embedding_size": output.shape[-1],
             "output_shape": output.shape,
-            "walks_per_person": int((layout == 0).sum()),
+            "walks_per_person": int((pattern == 0).sum()),
             "network": output.network,
         }
         self.runs_head = isinstance(output.network, PairNet)
         if self.runs_head and _LOSSES[name] is not peer_losses.PairLoss:
             raise GaitError(f"a pair network learns from PairLoss alone. Under [losses], set {name} = false.")
+        if (miner := settings.miner) and miner.name not in _MINERS:
+            raise WrongKey(
+                f"unknown miner {miner.name}. {suggestion(miner.name, _MINERS)}", f"{key}.miner.name"
+            )
         try:
-            self.loss = _build("loss", _LOSSES, name, settings.options, key, known)
-            miner = settings.miner
-            self.miner = miner and _build("miner", _MINERS, miner.name, miner.options, f"{key}.miner", known)
+            self.loss = _build(_LOSSES[name], settings.options, known, key, beside=["weight", "miner"])
+            self.miner = miner and _build(_MINERS[miner.name], miner.options, known, f"{key}.miner")
             if isinstance(self.loss, losses.BaseMetricLossFunction) and isinstance(
                 self.loss.get_default_reducer(), AvgNonZeroReducer
             ):
                 self.loss.set_reducer(_MeanOfPositive())
-            self.tuples = [] if miner else _every_tuple(self.loss, layout)
+            self.tuples = [] if miner else _every_tuple(self.loss, pattern)
             # A wrong option often shows only in use, and better now than in a traceback from the loop.
-            trial = normalize(torch.randn(len(layout), *output.shape), dim=-1).to(output.device)
-            self.to(output.device)(trial, layout.to(output.device))
+            trial = normalize(torch.randn(len(pattern), *output.shape), dim=-1).to(output.device)
+            self.to(output.device)(trial, pattern.to(output.device))
         except (TypeError, ValueError, AssertionError, AttributeError, NotImplementedError) as error:
-            raise GaitError(f"{key} does not work with these options: {error!r}. Correct them.") from error
+            raise WrongKey(
+                f"{key} does not work with these options: {error!r}. Correct them.", key
+            ) from error
 
     def forward(self, output: Tensor, labels: Tensor) -> Tensor:
         vectors = output if self.runs_head else output.float()
@@ -158,32 +163,28 @@ class _Term(nn.Module):
 
 
 def _build(
-    what: str,
-    classes: dict[str, Callable[..., nn.Module]],
-    name: str,
+    kind: Callable[..., nn.Module],
     options: dict[str, Any],
-    key: str,
     known: dict[str, Any],
+    key: str,
+    beside: Sequence[str] = (),
 ) -> Any:
-    if name not in classes:
-        raise unknown(what, name, classes)
-    check_options(classes[name], options, key, beside=["weight", "miner"] if what == "loss" else [])
-    taken = parameters_of(classes[name])
-    return classes[name](
-        **{argument: value for argument, value in known.items() if argument in taken} | options
-    )
+    """From the recipe's `options` under `key`, and those of the `known` arguments that it takes."""
+    check_options(kind, options, key, beside)
+    taken = parameters_of(kind)
+    return kind(**{argument: value for argument, value in known.items() if argument in taken} | options)
 
 
-def _every_tuple(loss: nn.Module, layout: Tensor) -> list[Tensor]:
+def _every_tuple(loss: nn.Module, pattern: Tensor) -> list[Tensor]:
     """What the loss would find in the labels at every step, through an N^3 mask for triplets.
 
-    Every batch has the same layout of people, so once is enough.
+    Every batch has the same pattern of labels, so once is enough.
     """
-    anchors, positives, others, negatives = get_all_pairs_indices(layout)
+    anchors, positives, others, negatives = get_all_pairs_indices(pattern)
     if isinstance(loss, GenericPairLoss):
         return [anchors, positives, others, negatives]
     if isinstance(loss, losses.TripletMarginLoss) and loss.triplets_per_anchor == "all":
-        against = negatives.view(len(layout), -1)[anchors]
+        against = negatives.view(len(pattern), -1)[anchors]
         return [
             index.expand_as(against).flatten() for index in (anchors[:, None], positives[:, None], against)
         ]

@@ -4,13 +4,13 @@ import json
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from datetime import timedelta
+from functools import partial
 from importlib.util import find_spec
-from typing import IO, TypeVar
+from typing import Any, TypeVar
 
 import torch
-from rich.progress import Progress as Bar
 from torch import Tensor
 
 from gaitembed.console import note, progress_bar
@@ -32,16 +32,26 @@ _COLLAPSED_SPREAD = 0.02
 class Monitor:
     def __init__(
         self,
-        log: IO[bytes],
-        bar: Bar,
-        trackers: Sequence[Callback],
+        stack: ExitStack,
+        run: Run,
         names: Sequence[str],
         progress: Progress,
-        steps: int,
+        train: TrainSettings,
+        callback: Callback | None,
     ) -> None:
-        self.log, self.bar, self.trackers = log, bar, trackers
-        self.names, self.progress, self.steps = names, progress, steps
-        self.task = bar.add_task("Training", total=steps, completed=progress.step)
+        """`names` are the losses'. The log, the bar and TensorBoard stay open until `stack` closes."""
+        self.names, self.progress, self.steps = names, progress, train.steps
+        self.log = stack.enter_context(run.metrics.open("ab"))
+        self.bar = stack.enter_context(progress_bar())
+        self.task = self.bar.add_task("Training", total=train.steps, completed=progress.step)
+        self.trackers = [callback] if callback else []
+        # What a killed run wrote after its last checkpoint is dropped, since those steps are taken again.
+        self.log.truncate(min(progress.log_size, self.log.tell()))
+        if train.tensorboard:
+            from torch.utils.tensorboard import SummaryWriter
+
+            writer = SummaryWriter(run.tensorboard, purge_step=progress.step + 1, flush_secs=10)
+            self.trackers.append(partial(_add_scalars, stack.enter_context(writer)))
         self.losses: list[Tensor] = []
         self.waited = 0.0
         self.last_reading = self.last_line = time.monotonic()
@@ -103,33 +113,12 @@ class Monitor:
         self.last_line, self.last_line_step = now, step
 
 
-@contextmanager
-def monitored(
-    run: Run, names: Sequence[str], progress: Progress, train: TrainSettings, callback: Callback | None
-) -> Iterator[Monitor]:
-    with run.metrics.open("ab") as log, progress_bar() as bar, ExitStack() as stack:
-        log.truncate(min(progress.log_size, log.tell()))
-        trackers = [callback] if callback else []
-        if train.tensorboard:
-            trackers.append(stack.enter_context(_tensorboard(run, progress.step)))
-        yield Monitor(log, bar, trackers, names, progress, train.steps)
-
-
 def require_tensorboard() -> None:
     if not find_spec("tensorboard"):
-        raise GaitError("train.tensorboard needs TensorBoard. Run `pip install 'gaitembed[tensorboard]'`.")
+        raise GaitError("train.tensorboard needs TensorBoard. Run `pip install tensorboard`.")
 
 
-@contextmanager
-def _tensorboard(run: Run, steps_done: int) -> Iterator[Callback]:
-    from torch.utils.tensorboard import SummaryWriter
-
-    # What a killed run wrote after its last checkpoint is hidden, since those steps are taken again.
-    with SummaryWriter(run.tensorboard, purge_step=steps_done + 1, flush_secs=10) as writer:
-
-        def write(line: Metrics) -> None:
-            step = line.pop("step")
-            for name, value in line.items():
-                writer.add_scalar(name, value, step)
-
-        yield write
+def _add_scalars(writer: Any, line: Metrics) -> None:
+    step = line.pop("step")
+    for name, value in line.items():
+        writer.add_scalar(name, value, step)

@@ -1,4 +1,4 @@
-"""The processes that `torchrun` starts. Without it there is one, and each function does the obvious.
+"""The processes that `torchrun` starts. Without it there is one, and nothing is exchanged.
 
 The first process leads: it alone reads the recipe, prepares, validates, writes and prints. So it meets
 every mistake first and reports it once. The others only take their share of each step.
@@ -48,7 +48,10 @@ def joined(device: torch.device) -> Iterator[torch.device]:
         return
     if device.type == "cuda":
         if device.index is not None:
-            raise GaitError("each process takes a GPU of its own. Choose them with CUDA_VISIBLE_DEVICES.")
+            raise GaitError(
+                f"under torchrun each process takes a GPU of its own, so they cannot all use {device}. "
+                "Leave out --device, and choose the GPUs with CUDA_VISIBLE_DEVICES."
+            )
         device = pick_device(f"cuda:{os.environ['LOCAL_RANK']}")
         torch.cuda.set_device(device)
     if not distributed.is_initialized():
@@ -77,7 +80,7 @@ def from_first(message: Any = None) -> Any:
 
 
 def in_any(holds: bool) -> bool:
-    """Agreed between the hosts, so that none waits for its GPU."""
+    """Does it hold in any process? The vote is taken on the CPU, so that nobody waits for a GPU."""
     votes = torch.tensor(int(holds))
     if process_count() > 1:
         distributed.all_reduce(votes)

@@ -3,15 +3,15 @@
 import os
 import tomllib
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from functools import reduce
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from gaitembed.errors import GaitError
-from gaitembed.training.checking import parse
+from gaitembed.errors import GaitError, about
+from gaitembed.training.checking import WrongKey, parse
 from gaitembed.training.settings import DEFAULT_LOSSES, Settings, Several
 
 Layer = dict[str, Any]
@@ -29,14 +29,20 @@ _LEARNING = ("batch", "augment", "losses", "train", "validation.every")
 _LARGEST_FILE, _MOST_DOTS_IN_A_LINE, _DEEPEST, _MOST_FILES = 2**17, 500, 10, 50
 
 
+class Origin(NamedTuple):
+    """Where a key was written. A later layer overrides an earlier one."""
+
+    layer: int
+    name: str
+    """A recipe's path, or the option of the command line."""
+
+
 @dataclass(frozen=True)
 class Recipe:
     path: Path
     settings: Settings
-    stated: dict[str, int]
-    """Each dotted key that was written, and the last layer that wrote it."""
-    shipped: frozenset[str]
-    """Those of `stated` whose value comes from a recipe that ships with gaitembed."""
+    stated: dict[str, Origin]
+    """Each dotted key that was written, and the last place that wrote it."""
 
     @property
     def name(self) -> str:
@@ -44,10 +50,10 @@ class Recipe:
 
     def refuse_unread(self, keys: Sequence[str], causes: Sequence[str], because: str) -> None:
         """`causes` leave `keys` without effect. That is a mistake, unless a later layer set the cause."""
-        since = max((layer for key, layer in self.stated.items() if _under(key, causes)), default=0)
-        for key, layer in self.stated.items():
-            if layer >= since and _under(key, keys) and not _under(key, causes):
-                raise GaitError(f"{key} has no effect, because {because}. Remove it.")
+        since = max((origin.layer for key, origin in self.stated.items() if _under(key, causes)), default=0)
+        for key, origin in self.stated.items():
+            if origin.layer >= since and _under(key, keys) and not _under(key, causes):
+                raise GaitError(f"{origin.name}: {key} has no effect, because {because}. Remove it.")
 
     def summary(self) -> dict[str, Any]:
         """What decides the result. It goes into the model file, so it holds no path of this machine."""
@@ -65,7 +71,8 @@ class Recipe:
 
         A new version may change a shipped recipe, and a run that an earlier one began must still resume.
         """
-        settings, own = self.settings, self.stated.keys() - self.shipped
+        settings = self.settings
+        own = {key for key, origin in self.stated.items() if not Path(origin.name).is_relative_to(SHIPPED)}
         for section in ("batch", "augment", "train", "validation"):
             now = getattr(settings, section)
             begun = {
@@ -83,16 +90,23 @@ def read_recipe(name: Place, overrides: Sequence[str] = (), data: Place | None =
     files = list(islice(_files(path), _MOST_FILES + 1))
     if len(files) > _MOST_FILES:
         raise _too_many_files(path)
-    layers = [*(layer for _, layer in files), reduce(_merge, map(_override, overrides), {})]
+    written = [
+        *((str(file), layer) for file, layer in files),
+        ("--set", reduce(_merge, map(_override, overrides), {})),
+    ]
     if data is not None:
-        layers.append({"data": {"source": os.fspath(data)}})
-    merged = reduce(_merge, layers, {"losses": DEFAULT_LOSSES})
-    stated = {key: index for index, layer in enumerate(layers) for key in flatten(layer)}
-    # What a later layer removed is no longer stated, but the removal is: it can leave other keys unread.
-    stated = {key: i for key, i in stated.items() if _holds(merged, key) or flatten(layers[i])[key] is False}
-    ours = {index for index, (file, _) in enumerate(files) if file.is_relative_to(SHIPPED)}
-    settings = settings_of(_one_source(merged, stated))
-    recipe = Recipe(path, settings, stated, frozenset(key for key in stated if stated[key] in ours))
+        written.append(("--data", {"data": {"source": os.fspath(data)}}))
+    merged = reduce(_merge, (layer for _, layer in written), {"losses": DEFAULT_LOSSES})
+    stated = {
+        key: Origin(index, origin)
+        for index, (origin, layer) in enumerate(written)
+        for key, value in flatten(layer).items()
+        # What a later layer removed is no longer stated, but the removal is: it can leave other keys unread.
+        if value is False or _holds(merged, key)
+    }
+    with naming_origins(stated):
+        settings = settings_of(_one_source(merged, stated))
+    recipe = Recipe(path, settings, stated)
     if settings.data.simulate:
         unread = ["data.source", "data.segmenter", "data.apply_at", "data.synth_layout"]
         recipe.refuse_unread(unread, ["data.simulate"], "data.simulate gives the people")
@@ -110,6 +124,17 @@ def read_recipe(name: Place, overrides: Sequence[str] = (), data: Place | None =
     return recipe
 
 
+@contextmanager
+def naming_origins(stated: dict[str, Origin]) -> Iterator[None]:
+    """Names the file or option that set a wrong key. For a missing key, it is the one that set its table."""
+    try:
+        yield
+    except WrongKey as error:
+        names = set(error.key.split("."))
+        _, origin = max((len(names.intersection(key.split("."))), stated[key]) for key in stated)
+        raise GaitError(f"{origin.name}: {error}") from error
+
+
 def find_recipe(name: Place, beside: Path = Path()) -> Path:
     """A file, or else a shipped recipe: `x`, `x.toml` or `recipes/x.toml`."""
     path = Path(name)
@@ -123,6 +148,7 @@ def find_recipe(name: Place, beside: Path = Path()) -> Path:
 
 
 def is_about_learning(override: str) -> bool:
+    """Does this `key=value` matter only to a recipe that takes steps?"""
     return _under(override.partition("=")[0].strip(), _LEARNING)
 
 
@@ -138,7 +164,7 @@ def flatten(table: Layer, prefix: str = "") -> Layer:
 def _files(path: Path, extending: tuple[Path, ...] = ()) -> Iterator[tuple[Path, Layer]]:
     """What the recipe extends, and then the recipe itself."""
     if path.resolve() in extending:
-        raise GaitError(f"{path} extends itself. Remove one `extends` from the circle.")
+        raise GaitError(f"{path} extends itself, directly or through other recipes. Remove one `extends`.")
     if len(extending) > _MOST_FILES:
         raise _too_many_files(extending[0])
     if path.stat().st_size > _LARGEST_FILE:
@@ -148,9 +174,16 @@ def _files(path: Path, extending: tuple[Path, ...] = ()) -> Iterator[tuple[Path,
     try:
         table = _read_toml(path.read_text(encoding="utf-8-sig"), str(path))
     except ValueError as error:
-        raise GaitError(f"{path} is not valid TOML in UTF-8: {error}. Correct it and save it so.") from error
-    for base in parse(Several[str], table.pop("extends", []), "extends"):
-        yield from _files(find_recipe(base, path.parent), (*extending, path.resolve()))
+        raise GaitError(
+            f"{path} is not valid TOML in UTF-8: {error}. Correct it, and save it as UTF-8."
+        ) from error
+    with about(path):
+        bases = [
+            find_recipe(base, path.parent)
+            for base in parse(Several[str], table.pop("extends", []), "extends")
+        ]
+    for base in bases:
+        yield from _files(base, (*extending, path.resolve()))
     yield path, table
 
 
@@ -169,7 +202,7 @@ def _read_toml(text: str, origin: str) -> Layer:
             if fits(table := tomllib.loads(text), _DEEPEST):
                 return table
     raise GaitError(
-        f"{origin} nests tables or lists more than {_DEEPEST} deep, as no key does. Flatten them."
+        f"{origin} nests tables or lists more than {_DEEPEST} deep. No key needs that, so flatten them."
     )
 
 
@@ -199,10 +232,10 @@ def _merge(base: Layer, layer: Layer) -> Layer:
     return merged
 
 
-def _one_source(merged: Layer, stated: dict[str, int]) -> Layer:
+def _one_source(merged: Layer, stated: dict[str, Origin]) -> Layer:
     """A source given later replaces simulated people."""
-    simulated = [layer for key, layer in stated.items() if _under(key, ["data.simulate"])]
-    if simulated and stated.get("data.source", -1) > max(simulated):
+    simulated = [origin for key, origin in stated.items() if _under(key, ["data.simulate"])]
+    if simulated and "data.source" in stated and stated["data.source"] > max(simulated):
         return merged | {"data": {key: value for key, value in merged["data"].items() if key != "simulate"}}
     return merged
 

@@ -5,7 +5,7 @@ import os
 import shlex
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -14,7 +14,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from gaitembed.errors import GaitError
-from gaitembed.files import atomic_write
+from gaitembed.files import write_file
 
 RUNS = Path("runs")
 _FINISHED = RUNS / ".finished"
@@ -34,6 +34,7 @@ class Run:
     """
 
     folder: Path
+    """`runs/<the recipe's name>`, or what `out` named."""
 
     @property
     def model(self) -> Path:
@@ -56,7 +57,14 @@ class Run:
         return self.folder / "last_good.safetensors"
 
     def model_at(self, step: int) -> Path:
-        """A model file that `train.keep_every` kept on the way."""
+        """Finds a model that `train.keep_every` kept on the way.
+
+        Args:
+            step: A multiple of `train.keep_every`.
+
+        Returns:
+            The path of its file.
+        """
         return self.folder / f"step-{step:07d}.safetensors"
 
     @property
@@ -78,7 +86,10 @@ class Run:
     def source(self) -> Path:
         """What it trained from, test people included: the store, or the original files if that is gone."""
         if (source := self._record()["source"]) is None:
-            raise GaitError(f"the run in {self.folder} did not keep the walks that it was given. Name them.")
+            raise GaitError(
+                f"the run in {self.folder} did not keep the walks that Python gave it. Name a source, as in "
+                f"`gaitembed index people/ --out office.gallery --model {self.folder}`."
+            )
         return Path(source)
 
     @property
@@ -173,13 +184,13 @@ class Run:
         begun_by = self._record().get("version") if self.has_progress else version("gaitembed")
         record = {"version": begun_by, "recipe": recipe, "data": data}
         record |= {"source": source and str(_portable(source)), "protocol": protocol}
-        with atomic_write(self.folder / _RECORD) as file:
-            file.write(json.dumps(record, indent=2).encode())
+        write_file(self.folder / _RECORD, json.dumps(record, indent=2).encode())
 
     def mark_latest(self) -> None:
-        RUNS.mkdir(exist_ok=True)
-        with _FINISHED.open("ab") as file:
-            file.write(os.fsencode(_portable(self.folder)) + b"\n")
+        with suppress(OSError):  # a run in another folder has succeeded even if this one is read-only
+            RUNS.mkdir(exist_ok=True)
+            with _FINISHED.open("ab") as file:
+                file.write(os.fsencode(_portable(self.folder)) + b"\n")
 
     def _record(self) -> dict[str, Any]:
         try:

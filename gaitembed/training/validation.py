@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import torch
@@ -23,25 +24,24 @@ _RATIOS = (1, 3 / 2, 2 / 3, 7 / 3, 3 / 7, 4, 1 / 4, 9, 1 / 9)
 class Validation:
     def __init__(self, store: Store, rows: Sequence[np.ndarray], protocol: Protocol) -> None:
         """`rows` holds each validation person's rows of the store."""
-        self.store, self.rows = store, np.concatenate(rows)
-        self.walks = [store.table.walks[row] for row in self.rows]
+        self.store, self.walks = store, [store.table.walks[row] for row in np.concatenate(rows)]
         try:
             self.protocol = protocol.for_validation(store.table.with_rows(self.walks))
         except GaitError as error:
             raise GaitError(
-                "none of the validation people has two walks to match. Add walks, or train without "
-                "validation: --set validation.share=0."
+                "the people who are set aside for validation have one walk each, so nothing can be matched. "
+                "Add walks, or train without validation: --set validation.share=0."
             ) from error
 
     def rank1(self, model: NetworkMatcher) -> float:
-        _, features = model.describe_clips(self._clips(model, self.rows))
+        _, features = model.describe_clips(self._clips(model))
         return score(self.walks, features, self.protocol, distance=model.distance).cross_view_rank1
 
     def calibration(self, model: NetworkMatcher) -> dict[str, float] | None:
         """How near these people come to each other. None if they are too few, or the model has no vectors."""
         if not isinstance(model, Embedder):
             return None
-        vectors = model.describe_clips(self._clips(model, self.rows)).vectors
+        vectors = model.describe_clips(self._clips(model)).vectors
         return fit_calibration(vectors, self.walks, model.distance)
 
     def choose_weights(self, model: Fusion) -> float:
@@ -59,11 +59,11 @@ class Validation:
             weights = max(trials, key=rank1_with)
         return rank1_with(weights)
 
-    def _clips(self, model: NetworkMatcher, rows: np.ndarray) -> Iterator[Clip]:
-        return (self.store.clip(self.store.table.walks[row], model.needs_frames) for row in rows)
+    def _clips(self, model: NetworkMatcher) -> Iterator[Clip]:
+        return (self.store.clip(walk, model.needs_frames) for walk in self.walks)
 
     def _embed(self, model: Fusion) -> list[Tensor]:
-        parts = []
-        for rows in np.split(self.rows, range(_WALKS_AT_ONCE, len(self.rows), _WALKS_AT_ONCE)):
-            parts.append(model.embed_branches(list(self._clips(model, rows))))
+        clips, parts = self._clips(model), []
+        while some := list(islice(clips, _WALKS_AT_ONCE)):
+            parts.append(model.embed_branches(some))
         return [torch.cat(branch) for branch in zip(*parts, strict=True)]

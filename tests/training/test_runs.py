@@ -245,3 +245,51 @@ def test_the_command_takes_a_plugin_and_prints_the_model(store_path):
     assert Path(result.stdout.strip()) == Path("runs/tiny/model.safetensors")
     assert json.loads(Path("runs/tiny/metrics.jsonl").read_text().splitlines()[0])["Constant"] == 6
     assert torch.equal(load("runs/tiny").networks[0].stem[0][1].num_batches_tracked.cpu(), torch.tensor(6))
+
+
+def test_a_full_gpu_is_not_blamed_on_the_checkpoint(train_tiny, monkeypatch):
+    def run_out(*_):
+        raise torch.OutOfMemoryError
+
+    at_step(monkeypatch, 2, kill)
+    with pytest.raises(Killed):
+        train_tiny("train.checkpoint_seconds=0")
+    monkeypatch.setattr(torch.optim.AdamW, "load_state_dict", run_out)
+    with pytest.raises(GaitError, match="ran out of memory"):
+        train_tiny()
+
+
+def test_kernels_are_tuned_for_the_steps_alone(train_tiny):
+    tuned = set()
+
+    def record(module, _):
+        if isinstance(module, torch.nn.Conv2d):
+            tuned.add((module.training, torch.backends.cudnn.benchmark))
+
+    with torch.nn.modules.module.register_module_forward_pre_hook(record):
+        train_tiny("train.steps=2", "validation.every=1")
+    assert tuned == {(True, True), (False, False)} and not torch.backends.cudnn.benchmark
+
+
+def test_a_run_elsewhere_needs_no_folder_in_the_working_directory(train_tiny, tmp_path_factory):
+    Path("runs").touch()  # so that the folder cannot be made
+    assert train_tiny("train.steps=1", out=tmp_path_factory.mktemp("elsewhere")).model.is_file()
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        "train.stpes=3",
+        "train.seed=-1",
+        "losses.SupconLoss={}",
+        "model.networks.gei_cnn.widht=8",
+        "model.window=9",
+    ],
+)
+def test_a_wrong_key_is_traced_to_where_it_was_written(store_path, mistake):
+    Path("base.toml").write_text(f'extends = "tiny.toml"\n{mistake}')
+    Path("top.toml").write_text('extends = "base.toml"\ntrain.steps = 1')
+    with pytest.raises(GaitError, match=r"^base\.toml: "):
+        train("top.toml", store_path, overrides=["train.warmup=0"])
+    with pytest.raises(GaitError, match=r"^--set: "):
+        train("tiny.toml", store_path, overrides=[mistake])
