@@ -17,7 +17,7 @@ from gaitembed.errors import GaitError
 T = TypeVar("T")
 R = TypeVar("R")
 
-_SHARES_FOR_A_CORE = 4
+_SHARES_FOR_A_CORE = 12
 _BACKENDS: Any = torch.backends
 # Where a caller can trade float32's precision for speed, for the whole process.
 _SWITCHES = {

@@ -40,8 +40,14 @@ def read_clips(
         watch: Called with each recording and all that was found in it, outlines included.
         extras: Which of "pictures" and "joints" the clips of a recording should also hold.
 
+    Returns:
+        A clip for each walk. Files are read on all cores, a little ahead of the caller.
+
     Raises:
         GaitError: Nothing is usable, or a walk that was given by itself is not.
+
+    Example:
+        >>> geis = {clip.walk.path: clip.energy for clip in read_clips("people", Preprocessing())}
     """
     walks = read_walks(
         source, preprocessing, frames, None, segmenter=segmenter, check=check, watch=watch, extras=extras

@@ -27,8 +27,8 @@ Distance = Callable[[Features, Features, str, str], np.ndarray]
 ToGallery = Callable[[Features, str], np.ndarray]
 """The probes' features and their view -> (probes, gallery)."""
 
-# Few enough that reading, which runs ahead on other cores, overlaps with the model's work.
-_FRAMES_FOR_A_CORE = 1_024
+# Cores wait for one another at the end of each group of walks, so groups are large.
+_FRAMES_FOR_A_CORE = 4_096
 _FRAMES_FOR_A_GPU = 65_536
 _FRAMES_FOR_A_GEI = 8
 
@@ -38,7 +38,9 @@ class Described:
     """Walks and their features, row for row. It unpacks as `walks, features`."""
 
     walks: list[Walk]
+    """The usable walks, in order."""
     features: Features
+    """An entry for each, which `Matcher.distance` compares."""
     fingerprints: list[str]
     """Of each walk's content."""
     partial: list[bool]
@@ -60,6 +62,14 @@ class Matcher(nn.Module, ABC):
 
     A new kind of model implements `features` and `distances_to`, and is named by `register_model`.
     Its parameters and buffers travel in the model file. Several threads may share one model.
+
+    Args:
+        config: What the model file says of it: its networks, preprocessing and settings.
+
+    Example:
+        >>> model = gaitembed.load()
+        >>> probes, gallery = model.describe("new"), model.describe("people")
+        >>> nearest = model.distance(probes.features, gallery.features).argmin(1)
     """
 
     learning: Literal["nothing", "fit", "steps"] = "nothing"
@@ -83,22 +93,46 @@ class Matcher(nn.Module, ABC):
 
     @abstractmethod
     def features(self, clips: Sequence[Clip]) -> Features:
-        """An array for each clip, which does not depend on the other clips."""
+        """Describes aligned walks. A new kind of model implements it.
+
+        Args:
+            clips: Some walks, with their frames if `needs_frames` is true.
+
+        Returns:
+            An array for each clip, which does not depend on the other clips.
+        """
 
     @abstractmethod
     def distances_to(self, gallery: Features, view: str = "") -> ToGallery:
-        """Prepares a gallery's features once, and returns a function that measures probes against it."""
+        """Prepares a gallery's features once, to measure many probes against. A new kind implements it.
+
+        Args:
+            gallery: The features of the gallery's walks.
+            view: Their view, which few methods need.
+
+        Returns:
+            A function from the probes' features and their view to distances, (probes, gallery).
+        """
 
     def fit(self, clips: Iterable[Clip]) -> None:
-        """Learns from labelled walks in one pass, if `learning` is "fit"."""
+        """Learns from labelled walks in one pass, if `learning` is "fit". `train` calls it.
+
+        Args:
+            clips: The training people's walks.
+
+        Raises:
+            GaitError: This kind of model does not learn so.
+        """
         raise GaitError(f"{self.name} is not fitted in one pass. Train it with `gaitembed train`.")
 
     @property
     def preprocessing(self) -> Preprocessing:
+        """How masks are aligned for it."""
         return self.config.preprocessing
 
     @property
     def device(self) -> torch.device:
+        """Where it computes. `to` moves it, as it does any torch module."""
         return self.get_buffer("_place").device
 
     @property
@@ -147,6 +181,9 @@ class Matcher(nn.Module, ABC):
 
         Raises:
             GaitError: The source cannot be read, or holds vectors that this model did not make.
+
+        Example:
+            >>> walks, features = gaitembed.load().describe("people")
         """
         if isinstance(source, Iterator | list | tuple) and not hasattr(source, "read"):
             items = iter(source)
@@ -183,7 +220,20 @@ class Matcher(nn.Module, ABC):
     def distance(
         self, probes: Features, gallery: Features, probe_view: str = "", gallery_view: str = ""
     ) -> np.ndarray:
-        """Features from `describe` -> distances (probes, gallery). Few methods need to know the views."""
+        """Measures every probe against every walk of a gallery.
+
+        Args:
+            probes: Features from `describe`.
+            gallery: Features from `describe`.
+            probe_view: The probes' view, which few methods need.
+            gallery_view: The gallery's view.
+
+        Returns:
+            Distances, (probes, gallery). The smaller, the more alike.
+
+        Example:
+            >>> model.distance(probes.features, gallery.features).argmin(1)
+        """
         return self.distances_to(gallery, gallery_view)(probes, probe_view)
 
     def lacks_frames(self, clip: Clip) -> bool:
@@ -194,9 +244,18 @@ class Matcher(nn.Module, ABC):
         return self.needs_frames and clip.frames is None
 
     def embed(self, source: Any, **reading: Any) -> np.ndarray:
-        """One unit vector for each usable walk, as (walks, dimensions) float32.
+        """Reads a source, and gives a vector for each usable walk.
 
-        It takes what `describe` takes, and also raises `GaitError` if this is no `Embedder`.
+        Args:
+            source: Whatever `gaitembed.open` takes, or clips that are aligned already.
+            **reading: The reader's options: `segmenter`, `check` and `watch`.
+
+        Returns:
+            Unit vectors, (walks, dimensions) float32. A video may give several, and an unusable walk in a
+            folder gives none: `embed_table` tells which is whose.
+
+        Raises:
+            GaitError: The source cannot be read, or this model is no `Embedder`.
 
         Example:
             >>> gaitembed.load().embed(["people/003/view090-01", masks]).shape
@@ -205,7 +264,21 @@ class Matcher(nn.Module, ABC):
         return self.embed_table(source, **reading).vectors
 
     def embed_table(self, source: Any, **reading: Any) -> Described:
-        """As `embed`, with the walk that each vector belongs to."""
+        """As `embed`, with the walk that each vector belongs to.
+
+        Args:
+            source: Whatever `gaitembed.open` takes, or clips that are aligned already.
+            **reading: The reader's options: `segmenter`, `check` and `watch`.
+
+        Returns:
+            The walks and their vectors, row for row.
+
+        Raises:
+            GaitError: The source cannot be read, or this model is no `Embedder`.
+
+        Example:
+            >>> walks, vectors = gaitembed.load().embed_table("hall.mp4")
+        """
         return self.as_embedder().describe(source, **reading)
 
     def _require_input(self, clips: Sequence[Clip]) -> None:
@@ -238,6 +311,11 @@ class Embedder(Matcher):
     """A `Matcher` whose features are one unit vector for each walk, which is what a gallery indexes.
 
     A new kind implements `features` alone, as (clips, dimensions). The rows are then scaled to unit length.
+
+    Example:
+        >>> class RowSums(gaitembed.Embedder):
+        ...     def features(self, clips):
+        ...         return [clip.energy.sum(1) for clip in clips]
     """
 
     euclidean = True

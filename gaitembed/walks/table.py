@@ -18,18 +18,26 @@ Extras = frozenset[Literal["pictures", "joints"]]
 
 @dataclass(frozen=True, slots=True)
 class Track:
-    """Which person of a recording a walk shows, and when."""
+    """Which person of a recording a walk shows, and when.
+
+    Example:
+        >>> walks, _ = gaitembed.load().embed_table("hall.mp4")
+        >>> walks[0].track.number, walks[0].track.seconds
+        (1, '0.40-3.12')
+    """
 
     number: int
     """From 1, in order of arrival."""
     people: int
     """How many people the recording may show, with those who gave no walk."""
     start: float
+    """When the walk begins, in seconds from the start of the recording."""
     end: float
-    """In seconds from the start of the recording."""
+    """When it ends."""
 
     @property
     def seconds(self) -> str:
+        """Its start and end as text."""
         return f"{self.start:.2f}-{self.end:.2f}"
 
     def as_extra(self) -> dict[str, str]:
@@ -48,11 +56,18 @@ class Track:
 
 @dataclass(frozen=True, slots=True)
 class Walk:
-    """One sequence of one person. Labels are text, and empty when unknown."""
+    """One sequence of one person. Labels are text, and empty when unknown.
+
+    Example:
+        >>> walk = gaitembed.open("people").walks[0]
+        >>> walk.subject, walk.view, walk.sequence
+        ('003', '090', '01')
+    """
 
     path: str
     """The original folder of frames, or file. Empty if it came from memory."""
     subject: str = ""
+    """The person's name or number."""
     view: str = ""
     """As the data set spells it: "090", "45", "camid0"."""
     sequence: str = ""
@@ -96,14 +111,23 @@ class Walk:
 
 @dataclass(frozen=True, slots=True)
 class Recording:
-    """Video, photographs or RGB frames that are not read yet. They may hold many walks, of several people."""
+    """Video, photographs or RGB frames that are not read yet. They may hold many walks, of several people.
+
+    Example:
+        >>> gaitembed.open("hall.mp4", subject="ann", track=2).recordings[0].pick
+        '2'
+    """
 
     path: str
+    """The video, or the folder of photographs. Empty if it came from memory."""
     subject: str = ""
     """It goes to the walks that are picked, or to those of someone who is alone in the recording."""
     view: str = ""
+    """The camera or angle, which all its walks take."""
     sequence: str = ""
+    """Its name among the person's recordings."""
     extra: Mapping[str, str] = field(default_factory=dict, hash=False)
+    """A manifest's further columns."""
     pick: str = ""
     """The tracks that the user chose: "2", "1,3" or "all"."""
     content: Any = field(default=None, compare=False, repr=False)
@@ -145,12 +169,20 @@ class Split:
 
 @dataclass(frozen=True)
 class Table:
-    """What a source holds, listed but not read."""
+    """What a source holds, listed but not read. It is itself a source.
+
+    Example:
+        >>> table = gaitembed.open("people")
+        >>> len(table.walks), table.subjects[:2]
+        (120, ['001', '002'])
+    """
 
     layout: str
     """A published data set's name, or else manifest, folders or simulated."""
     root: Path
+    """The folder or file that it was listed from."""
     rows: tuple[Row, ...]
+    """Its walks and recordings, in order."""
     split: Split | None = None
     """The split that came with the files (an ID list, a partition JSON), if one did."""
     simulated: bool = False
@@ -167,10 +199,12 @@ class Table:
 
     @property
     def recordings(self) -> tuple[Recording, ...]:
+        """The rows in which walks are still to be found."""
         return tuple(row for row in self.rows if isinstance(row, Recording))
 
     @property
     def subjects(self) -> list[str]:
+        """Its people's names, sorted."""
         return sorted({row.subject for row in self.rows} - {""})
 
     @property
@@ -179,17 +213,36 @@ class Table:
         return next((walk.segmenter for walk in self.walks if walk.segmenter), "")
 
     def select(self, keep: Callable[[Row], bool]) -> "Table":
+        """Chooses some of its rows.
+
+        Args:
+            keep: Called with each `Walk` or `Recording`, and true for those that are wanted.
+
+        Returns:
+            A table of those rows, in the same order.
+
+        Example:
+            >>> from_the_side = table.select(lambda row: row.view == "090")
+        """
         return self.with_rows(filter(keep, self.rows))
 
     def with_rows(self, rows: Iterable[Row]) -> "Table":
+        """The same table with other rows."""
         return replace(self, rows=tuple(rows))
 
 
 @dataclass(frozen=True, slots=True)
 class Clip:
-    """A walk after alignment."""
+    """A walk after alignment, as a model gets it.
+
+    Example:
+        >>> clip = next(read_clips("people", Preprocessing()))
+        >>> clip.frames.shape, clip.energy.shape
+        ((70, 64, 44), (64, 44))
+    """
 
     walk: Walk
+    """Its labels."""
     energy: np.ndarray
     """The gait energy image (GEI): (height, width) uint8."""
     frames: np.ndarray | None = None
@@ -205,10 +258,12 @@ class Clip:
 
     @classmethod
     def from_frames(cls, walk: Walk, frames: np.ndarray) -> "Clip":
+        """A clip of these aligned frames, with their GEI."""
         return cls(walk, energy_of(frames), frames)
 
     @property
     def fingerprint(self) -> str:
+        """The same for two clips that show the same, whatever their labels."""
         return fingerprint_of(self.energy)
 
 
