@@ -10,7 +10,7 @@ import argparse
 import json
 import shutil
 import time
-from functools import cache, partial
+from functools import cache
 from itertools import chain, product
 from pathlib import Path
 
@@ -19,7 +19,7 @@ import faiss
 import numpy as np
 import torch
 from common import Row, write
-from contest import Entrant, kept_store, ours, train_for
+from contest import Cast, Entrant, ours, train_for
 from tables.baselines import CLASSICAL, NETWORKS
 from threadpoolctl import threadpool_limits
 
@@ -28,14 +28,11 @@ from gaitembed.baselines import METHODS
 from gaitembed.console import note
 from gaitembed.data.sources import open_source
 from gaitembed.data.store import Store, prepare
-from gaitembed.files import atomic_write
+from gaitembed.files import write_file
 from gaitembed.models import Matcher
 from gaitembed.models.registry import ready_names
-from gaitembed.simulation import walk_masks
 from gaitembed.training.runs import RUNS
-from gaitembed.walks.alignment import align
 from gaitembed.walks.preprocessing import Preprocessing
-from gaitembed.walks.table import Clip, Walk
 
 KEPT = RUNS / "bench" / "baselines"
 BUDGET = 25
@@ -57,20 +54,9 @@ SAME_FRAMES = ("preprocessing.alignment=robust", "preprocessing.height=64")
 @cache
 def simulated(data: str) -> Store:
     """The people to fit on, in the views of `data`. The simulated test people are in there too."""
-    people = TRAINING_PEOPLE + (TEST_PEOPLE if data == "simulated" else 0)
-    name = f"baselines-{PROTOCOLS[data]}-{people}"
-    return kept_store(name, partial(walks_of, data), people, Preprocessing())
-
-
-def walks_of(data: str, person: int) -> list[Clip]:
-    name, split = f"{person + 1:05d}", "train" if person < TRAINING_PEOPLE else "test"
-    return [
-        Clip.from_frames(
-            Walk(f"{name}/{sequence}/{view}", name, view, sequence, extra={"split": split}),
-            align(walk_masks(0, person, int(sequence), angle, FRAMES), Preprocessing()).frames,
-        )
-        for view, sequence, angle in WALKS[data]
-    ]
+    tested = TEST_PEOPLE if data == "simulated" else 0
+    cast = Cast(TRAINING_PEOPLE, tested, WALKS[data], FRAMES, Preprocessing())
+    return cast.store(f"baselines-{PROTOCOLS[data]}-{TRAINING_PEOPLE + tested}")
 
 
 def fitted(name: str, data: str, budget: float) -> tuple[Matcher, Row]:
@@ -161,15 +147,10 @@ def main() -> None:
     chosen = chain.from_iterable(groups.get(each, [each]) for each in options.only or names)
     for name, data in product(chosen, stores):
         file = kept(name, data)
-        if (
-            options.again
-            or not file.is_file()
-            or json.loads(file.read_text())["budget"] not in (None, options.budget)
-        ):
+        is_current = file.is_file() and json.loads(file.read_text())["budget"] in (None, options.budget)
+        if options.again or not is_current:
             start = time.process_time()
-            row = measure(name, data, stores[data], options.budget)
-            with atomic_write(file) as out:
-                out.write(json.dumps(row).encode())
+            write_file(file, json.dumps(measure(name, data, stores[data], options.budget)).encode())
             note(f"{name} on {data} people took {time.process_time() - start:.1f} CPU seconds.")
     files = (kept(name, data) for name, data in product(names, PROTOCOLS))
     write("baselines", [json.loads(file.read_text()) for file in files if file.is_file()])

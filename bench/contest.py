@@ -9,7 +9,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
 from itertools import chain, product
 from pathlib import Path
 from typing import Any
@@ -23,7 +22,7 @@ from gaitembed.data.sources import open_source
 from gaitembed.data.store import Store, write_store
 from gaitembed.datasets import data_set_of, protocol_for
 from gaitembed.evaluation import score
-from gaitembed.files import atomic_write
+from gaitembed.files import write_file
 from gaitembed.parallel import parallel_map
 from gaitembed.simulation import walk_masks
 from gaitembed.training.recipe import read_recipe
@@ -43,19 +42,7 @@ Result = dict[str, Any]
 PEOPLE = {"oumvlp": (400, 100), "oulp": (600, 300)}
 """Simulated people in each view setting: the training half, validation included, and those who are tested."""
 BACKBONES = {"gei_net": "gei_cnn", "3d_net": "3d_cnn"}
-_AUGMENTATIONS = (
-    "flip",
-    "rotate",
-    "shear",
-    "shift",
-    "scale",
-    "aspect_per_person",
-    "aspect_per_walk",
-    "erase",
-    "thickness",
-)
 _FRAMES = 30  # a little over a gait cycle
-_PREPROCESSING = Preprocessing("standard")
 
 
 @dataclass(frozen=True)
@@ -73,8 +60,11 @@ def ours(network: str, setting: str) -> Entrant:
     if ON_GPU:
         return entrant
     # Like the peers, it then has no augmentation, which pays only in a long run.
-    plain = (f"augment.{key}=0" for key in _AUGMENTATIONS)
-    entrant = entrant.but(*plain, "train.optimizer=muon", "train.learning_rate=6e-3")
+    plain = [
+        f"augment.{key}=0" for key in ("flip", "rotate", "shear", "shift", "scale", "erase", "thickness")
+    ]
+    entrant = entrant.but(*plain, "augment.aspect_per_person=0", "augment.aspect_per_walk=0")
+    entrant = entrant.but("train.optimizer=muon", "train.learning_rate=6e-3")
     entrant = entrant.but("train.weight_decay=0.2", "batch.walks=4")
     if network == "gei_net":
         return entrant.but("model.networks.gei_cnn.width=16", "batch.people=32")
@@ -171,17 +161,15 @@ class Contest:
         if run.metrics.is_file():
             validation = json.loads(run.metrics.read_text().splitlines()[-1])["validation_rank1"]
         else:
-            table = table.select(lambda walk: walk.subject in validating)
-            embedded = model.embed_table(table)
-            validation = score(embedded.walks, embedded.vectors, protocol).cross_view_rank1
+            walks, features = model.describe(table.select(lambda walk: walk.subject in validating))
+            validation = score(walks, features, protocol, distance=model.distance).cross_view_rank1
         result = cost | {
             "people": [len(training_half) - len(validating), len(validating), test["people"]],
             "validation_rank1": validation,
             "rank1": test["rank1"],
             "eer": test["eer"],
         }
-        with atomic_write(run.folder / "result.json") as file:
-            file.write(json.dumps(result, indent=2).encode())
+        write_file(run.folder / "result.json", json.dumps(result, indent=2).encode())
         return result
 
     def labels(self, budget: float, result: Result) -> Result:
@@ -220,28 +208,37 @@ def contests(options: argparse.Namespace) -> Iterator[Contest]:
 
 
 def simulated(setting: str) -> Store:
-    name = "bench-{}-{}-{}".format(setting, *PEOPLE[setting])
-    return kept_store(name, partial(_person, setting), sum(PEOPLE[setting]), _PREPROCESSING)
-
-
-def kept_store(
-    name: str, walks_of: Callable[[int], list[Clip]], people: int, preprocessing: Preprocessing
-) -> Store:
-    """Made once, so that contenders who train on different days meet the same people."""
-    path = RUNS / "stores" / name
-    with suppress(gaitembed.GaitError):  # absent or unfinished
-        return Store.open(path)
-    clips = track(parallel_map(walks_of, range(people)), "Simulating", people)
-    return write_store(chain.from_iterable(clips), path, preprocessing, "simulated")
-
-
-def _person(setting: str, person: int) -> list[Clip]:
     views = protocol_for(Table(setting, Path(), ())).views
-    name, split = f"{person + 1:05d}", "train" if person < PEOPLE[setting][0] else "test"
-    return [
-        Clip.from_frames(
-            Walk(f"{name}/{take:02d}/{view}", name, view, f"{take:02d}", extra={"split": split}),
-            align(walk_masks(0, person, take, int(view), _FRAMES), _PREPROCESSING).frames,
-        )
-        for take, view in product(range(2), views)
-    ]
+    walks = [(view, f"{take:02d}", int(view)) for take, view in product(range(2), views)]
+    name = "bench-{}-{}-{}".format(setting, *PEOPLE[setting])
+    return Cast(*PEOPLE[setting], walks, _FRAMES, Preprocessing("standard")).store(name)
+
+
+@dataclass(frozen=True)
+class Cast:
+    """Simulated people who each take the same walks."""
+
+    training_people: int
+    test_people: int
+    walks: list[tuple[str, str, int]]
+    """Each walk's view and sequence, and the simulator's angle."""
+    frames: int
+    preprocessing: Preprocessing
+
+    def store(self, name: str) -> Store:
+        """Made once, so that contenders who train on different days meet the same people."""
+        path, people = RUNS / "stores" / name, self.training_people + self.test_people
+        with suppress(gaitembed.GaitError):  # absent or unfinished
+            return Store.open(path)
+        clips = track(parallel_map(self.clips_of, range(people)), "Simulating", people)
+        return write_store(chain.from_iterable(clips), path, self.preprocessing, "simulated")
+
+    def clips_of(self, person: int) -> list[Clip]:
+        name, split = f"{person + 1:05d}", "train" if person < self.training_people else "test"
+        return [
+            Clip.from_frames(
+                Walk(f"{name}/{sequence}/{view}", name, view, sequence, extra={"split": split}),
+                align(walk_masks(0, person, int(sequence), angle, self.frames), self.preprocessing).frames,
+            )
+            for view, sequence, angle in self.walks
+        ]

@@ -12,12 +12,16 @@ from collections.abc import Callable, Iterator
 from contextlib import chdir
 from itertools import permutations
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
+import real
 from common import Row, show, write
 
 import gaitembed
+from gaitembed.data.reader import read_clips
 from gaitembed.data.store import prepare, store_of
+from gaitembed.evaluation.error_rate import equal_error_rate
 from gaitembed.models import Matcher
 from gaitembed.walks.table import Table, Walk
 
@@ -30,17 +34,13 @@ CONDITIONS: dict[str, Callable[[Walk], str]] = {
 
 def accuracy(model: Matcher, table: Table, condition: Callable[[Walk], str]) -> tuple[float, float]:
     """Rank-1, as the mean over pairs of conditions, and the equal error rate of all such pairs of walks."""
-    walks, features = model.describe(table)
-    people, conditions = np.array([(walk.subject, condition(walk)) for walk in walks]).T
-    distances, hits = model.distance(features, features), []
-    for enrolled, searched in permutations(sorted(set(conditions)), 2):
-        gallery = conditions == enrolled
-        probes = (conditions == searched) & np.isin(people, people[gallery])
-        hits.append(np.mean(people[gallery][distances[probes][:, gallery].argmin(1)] == people[probes]))
+    clips = list(read_clips(table, model.preprocessing))
+    people, conditions = np.array([(clip.walk.subject, condition(clip.walk)) for clip in clips]).T
+    walks, apart = real.Walks(clips, people, conditions), real.distances(model, clips)
+    rank1 = fmean(real.rank1(apart, walks, *pair) for pair in permutations(set(conditions), 2))
     across, same = conditions[:, None] != conditions, people[:, None] == people
-    genuine, impostor = np.sort(distances[across & same]), np.sort(distances[across & ~same])
-    rejected, accepted = np.linspace(1, 0, len(genuine)), np.searchsorted(impostor, genuine) / len(impostor)
-    return 100 * float(np.mean(hits)), 100 * float(np.maximum(rejected, accepted).min())
+    genuine, impostors = apart[across & same], apart[across & ~same]
+    return rank1, 100 * equal_error_rate(genuine, lambda: [impostors], len(impostors), impostors)
 
 
 def rotations(name: str, source: Path, start: str, overrides: list[str]) -> Iterator[Row]:

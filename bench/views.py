@@ -7,6 +7,7 @@ Finished runs are kept under runs/bench/, and the tables hold every contender th
 
 import argparse
 import shutil
+from itertools import product
 
 from common import Row, write
 from contest import BACKBONES, ON_GPU, Contest, Entrant, Result, add_options, contests, ours, train_for
@@ -79,27 +80,19 @@ def shorter(budget: float) -> list[float]:
 
 
 def view_rows(contest: Contest, budget: float) -> list[Row]:
-    published = PUBLISHED.get(contest.protocol, {})
-    return [
-        contest.labels(budget, result)
-        | {
-            "contender": name,
-            **{key: result[key] for key in ("steps", "clips", "seconds", "validation_rank1")},
-        }
-        | {
-            "metric": metric,
-            **result[metric]["by_view_difference"],
-            "cross_view": result[metric]["cross_view"],
-        }
-        | (
-            {}
-            if contest.table.simulated
-            else {"published": published.get(name) if metric == "rank1" else None}
-        )
-        for metric in ("rank1", "eer")
-        for name in CONTENDERS
-        if (result := contest.kept(name, budget))
-    ]
+    rows = []
+    for metric, name in product(("rank1", "eer"), CONTENDERS):
+        if result := contest.kept(name, budget):
+            row = contest.labels(budget, result) | {"contender": name}
+            row |= {key: result[key] for key in ("steps", "clips", "seconds", "validation_rank1")}
+            row |= {"metric": metric, **result[metric]["by_view_difference"]}
+            row["cross_view"] = result[metric]["cross_view"]
+            if not contest.table.simulated:
+                row["published"] = (
+                    PUBLISHED.get(contest.protocol, {}).get(name) if metric == "rank1" else None
+                )
+            rows.append(row)
+    return rows
 
 
 def race(contest: Contest, budget: float, chosen: list[str]) -> list[Row]:
