@@ -40,5 +40,9 @@ def progress_bar() -> "Progress":
 
 
 def track(items: Iterable[T], description: str, total: int) -> Iterator[T]:
+    """The items, with a progress bar if stderr is a terminal."""
+    if not sys.stderr.isatty():  # rich is slow to import
+        yield from items
+        return
     with progress_bar() as bar:
         yield from bar.track(items, total=total, description=description)

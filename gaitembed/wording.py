@@ -7,7 +7,9 @@ def counted(count: int, one: str, several: str = "") -> str:
 
 
 def walks_of_people(walks: int, people: int) -> str:
-    return counted(walks, "walk") + f" of {counted(people, 'person', 'people')}" * bool(people or not walks)
+    """3 walks of 2 people. Walks whose people have no names are only counted."""
+    whose = f" of {counted(people, 'person', 'people')}" if people or not walks else ""
+    return counted(walks, "walk") + whose
 
 
 def listed(names: list[str], most: int = 5) -> str:

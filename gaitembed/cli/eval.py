@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from gaitembed.cli.options import (
     segmenter_option,
 )
 from gaitembed.errors import GaitError
-from gaitembed.files import atomic_write, check_output
+from gaitembed.files import check_output, write_file
 
 _OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -70,10 +71,13 @@ def command(
     segmenter: str | None,
     device: str | None,
 ) -> None:
-    """Measure rank-k, mAP and EER under a data set's protocol."""
+    """Measure how well a model recognises people whom it was not trained on.
+
+    SOURCE is any source with people's names. A published data set is scored under its own protocol.
+    """
     runs = _runs(models, names, protocols)
     if submission and len(runs) > 1:
-        raise GaitError("a submission is of one model. Give --submission with one --model.")
+        raise GaitError("a submission holds one model's answers. Give one --model and one --protocol.")
 
     from gaitembed.data.reader import suited_preprocessing
     from gaitembed.data.sources import open_source
@@ -82,12 +86,12 @@ def command(
     from gaitembed.evaluation.folds import methods_to_dict
     from gaitembed.evaluation.methods import Entrant
     from gaitembed.models import load
-    from gaitembed.report import comparison, tables, write_evaluation_report
+    from gaitembed.report import formats, tables, write_evaluation_report
 
     outputs = [
-        (csv_file, tables.CSV_START),
-        (latex_file, tables.LATEX_START),
-        (submission, tables.SUBMISSION_START),
+        (csv_file, formats.CSV_START),
+        (latex_file, formats.LATEX_START),
+        (submission, formats.SUBMISSION_START),
     ]
     for place, (file, start) in enumerate(outputs):
         if file:
@@ -98,32 +102,28 @@ def command(
     # Everything is opened first, so that a mistake in the last fold does not wait for the others.
     entrants = [Entrant(load(model, device), protocol_for(table, each), name) for model, name, each in runs]
     if not models and needs_no_model(table, entrants[0].model):
-        methods = [[evaluate(None, table, entrant.protocol, **vars(options)) for entrant in entrants]]
+        methods = [
+            [replace(evaluate(None, table, run.protocol, **vars(options)), name=run.name) for run in entrants]
+        ]
     else:
         for model in (entrant.model for entrant in entrants):
             announce(model.adapted(suited_preprocessing(table, model.preprocessing)), table)
         methods = evaluate_methods(entrants, table, options)
 
-    compared = len(methods) > 1
-    if as_json:
-        click.echo(json.dumps(methods_to_dict(methods), allow_nan=False))
-    else:
-        click.echo(comparison.comparison_as_text(methods) if compared else tables.as_text(methods[0]))
+    scores = tables.of_methods(methods)
+    click.echo(json.dumps(methods_to_dict(methods), allow_nan=False) if as_json else formats.as_text(scores))
     if csv_file:
-        _write(csv_file, tables.as_csv(*methods))
+        _write(csv_file, formats.as_csv(*methods))
     if latex_file:
-        _write(
-            latex_file, comparison.comparison_as_latex(methods) if compared else tables.as_latex(methods[0])
-        )
+        _write(latex_file, formats.as_latex(scores))
     if submission:
-        _write(submission, tables.as_submission(methods[0][0]))
+        _write(submission, formats.as_submission(methods[0][0]))
     if report:
         write_evaluation_report(report, *methods[0])
 
 
 def _write(path: Path, text: str) -> None:
-    with atomic_write(path) as file:
-        file.write(text.encode(errors="backslashreplace"))
+    write_file(path, text.encode(errors="backslashreplace"))
 
 
 def _runs(

@@ -19,7 +19,8 @@ from gaitembed.evaluation import score
 from gaitembed.evaluation.matching import COPY_DISTANCE
 from gaitembed.gallery import Gallery, Query, Result
 from gaitembed.report import write_search_report
-from gaitembed.report.tables import searches_as_text
+from gaitembed.report.formats import as_text
+from gaitembed.report.tables import of_searches
 from gaitembed.training.runs import Run, latest_run
 from gaitembed.walks.preprocessing import Preprocessing
 from gaitembed.walks.table import Table, Walk
@@ -30,6 +31,8 @@ _EXAMPLES = 6
 
 @dataclass(frozen=True)
 class HeldOut:
+    """A run's test people, divided as its protocol says."""
+
     run: Run
     protocol: Protocol
     enrolled: Table
@@ -72,7 +75,7 @@ def search(
         def searches(queries: Sequence[Query]) -> Iterator[tuple[Task, list[Query], list[Result]]]:
             walks, rows = _together(enrolled, queries)
             tasks = (task for task in test.protocol.tasks(walks) if len(task.probes) and len(task.gallery))
-            # Like galleries follow each other, so that each is indexed once.
+            # Tasks with the same gallery follow each other, so that it is indexed once.
             for task in sorted(tasks, key=lambda task: task.gallery[0]):
                 if own := [rows[row] for row in task.probes if row in rows]:
                     within = _within(task, walks, test.protocol) | where
@@ -89,7 +92,7 @@ def search(
             walks, rows = _together(enrolled, queries)
             features = [*vectors, *(rows[row].vector for row in range(len(enrolled), len(walks)))]
             evaluation = score(walks, features, test.protocol, distance=gallery.model.distance)
-            click.echo(searches_as_text(evaluation, verdicts))
+            click.echo(as_text(of_searches(evaluation, verdicts)))
         if report:
             few = test.probes.rows[:: math.ceil(len(test.probes.rows) / _EXAMPLES)]  # a page cannot show all
             shown = list(searches(gallery.embed(test.probes.with_rows(few), keep_energy=True)))

@@ -44,7 +44,7 @@ def data_set_of(table: Table) -> DataSet | None:
     """The published data set that the table holds, if any."""
     if table.layout != OPENGAIT.name or not table.walks:
         return DATA_SETS.get(table.layout)
-    # A store may be older than our record of its data set.
+    # Version 0.2.0 stored every pickle tree as "opengait", so the labels must show which data set it is.
     fitting = (each for each in DATA_SETS.values() if all(_read_as(each, walk) for walk in table.walks))
     return next(fitting, None)
 
@@ -82,7 +82,7 @@ def protocol_for(table: Table, name: str | None = None) -> Protocol:
         protocol = protocol.with_caveat(f"The data is {data_set.name}, and this is not its own protocol.")
     elif outdated:
         raise GaitError(
-            f"{table.root} was made before gaitembed knew the labels of {kind}. "
+            f"{table.root} was prepared by an earlier gaitembed, which mislabelled the walks of {kind}. "
             "Give the original files, or prepare them again."
         )
     return _with_split(protocol, table, lists if colon else None)

@@ -46,6 +46,7 @@ class Protocol:
     """
 
     name: str
+    """What `--protocol` and the output call it."""
     gallery: tuple[str, ...] = ()
     """The sequences that form the gallery. Without any, a `role` column or each first walk does."""
     probes: Mapping[str, tuple[str, ...]] = field(default_factory=dict, hash=False)
@@ -191,8 +192,9 @@ class Protocol:
             )
         if not self.probes:
             return (
-                f"there is no {role} among the {len(walks):,} walks. Give each person two walks or more in "
-                "a view, or mark the walks as gallery and probe in a manifest's role column."
+                f"there is no {role} among the {len(walks):,} walks. A person's first walk in a view joins "
+                "the gallery, and later ones are the probes that search it. Give each person two walks or "
+                "more in a view, or mark the walks as gallery and probe in a manifest's role column."
             )
         groups = self.probes.values() if role == "probe" else [self.gallery, *self.galleries.values()]
         wanted = ", ".join(dict.fromkeys(label for group in groups for label in group))

@@ -26,6 +26,7 @@ class DataSet:
     """
 
     name: str
+    """In lower case. It is the `layout` of its tables."""
     protocols: tuple[Protocol, ...]
     """The first is the default."""
     frames: tuple[str, ...] = ()

@@ -7,16 +7,29 @@ from dataclasses import replace
 from pathlib import Path
 
 from gaitembed.console import note
-from gaitembed.errors import GaitError
+from gaitembed.errors import GaitError, about
 from gaitembed.listing import contents, natural
 from gaitembed.spreadsheets import read_table, whole_number
 from gaitembed.walks.table import Row, Split, Table
 
 _LARGEST_PARTITION = 2**24
+_ONE_A_LINE = "Write one subject number a line, or one name as the data spells it."
 
 
 def numbered(train: Iterable[int], test: Iterable[int], spelling: str) -> Split:
-    """A standard split of people whose names are numbers, spelled as `"{:03d}"`."""
+    """Makes the standard split of people whose names are numbers.
+
+    Args:
+        train: The numbers of those who are trained on.
+        test: The numbers of those who are tested.
+        spelling: How the folders write a number, as a format such as `"{:03d}"`.
+
+    Returns:
+        What a `Protocol` takes as its `people`.
+
+    Example:
+        >>> numbered(train=range(1, 75), test=range(75, 125), spelling="{:03d}")
+    """
     return Split(frozenset(map(spelling.format, train)), frozenset(map(spelling.format, test)))
 
 
@@ -56,7 +69,8 @@ def split_column(table: Table) -> Split | None:
     """The split in a manifest's `split` column, if it has one. Someone with no mark is on neither side."""
     marked = {(row.subject, choice(row, "split", ("train", "test"))) for row in table.rows if row.extra}
     train, test = ({name for name, mark in marked if name and mark == half} for half in ("train", "test"))
-    return disjoint(train, test, "the manifest's split column") if train or test else None
+    with about(table.root):
+        return disjoint(train, test, "the manifest's split column") if train or test else None
 
 
 def find_split(
@@ -110,17 +124,23 @@ def read_lists(names: str, subjects: Collection[str]) -> Split:
 
 
 def _read_ids(file: Path, subjects: Collection[str]) -> set[str]:
-    """Spelled as the data spells them."""
-    spellings = {whole_number(subject): subject for subject in subjects}
+    """One name on each line, after any heading. A number is given the data's own leading zeros."""
+    names, spellings = set(subjects), {whole_number(subject): subject for subject in subjects}
     digits = max(map(len, subjects), default=0)
+
+    def person(entry: str) -> str | None:
+        if entry in names:
+            return entry
+        number = whole_number(entry)
+        return None if number is None else spellings.get(number, f"{number:0{digits}d}")
+
     ids = set()
-    for line, cells in read_table(file, lambda cells: any(whole_number(cell) is not None for cell in cells)):
-        entry = " ".join(filter(None, cells))
-        if (number := whole_number(entry)) is None:
-            raise GaitError(f"{file}, line {line}, is {entry[:40]!r}. Write one subject number a line.")
-        ids.add(spellings.get(number, f"{number:0{digits}d}"))
+    for line, cells in read_table(file, lambda cells: any(map(person, cells))):
+        if not (name := person(entry := " ".join(filter(None, cells)))):
+            raise GaitError(f"{file}, line {line}: the data has no {entry[:40]!r}. {_ONE_A_LINE}")
+        ids.add(name)
     if not ids:
-        raise GaitError(f"{file} has no IDs. Write one subject number a line.")
+        raise GaitError(f"{file} has no IDs. {_ONE_A_LINE}")
     return ids
 
 

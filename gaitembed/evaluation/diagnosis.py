@@ -26,7 +26,7 @@ class Evidence:
     """(errors, 3): the probe's person, the person ranked first, and the rank of the nearest mate."""
 
 
-def gather(cell: Cell, probes: WalkSet, gallery: WalkSet, matches: Matches, counted: int) -> Evidence:
+def evidence_of(cell: Cell, probes: WalkSet, gallery: WalkSet, matches: Matches, counted: int) -> Evidence:
     """`counted` is how many probes the cell's scores are means over."""
     assert matches.nearest_impostors is not None
     mated, first = np.unique(matches.probes, return_index=True)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from gaitembed.data.sources import Source, open_source
 from gaitembed.database.names import check_spellings
 from gaitembed.datasets import Protocol, data_set_of, protocol_for
-from gaitembed.errors import GaitError
+from gaitembed.errors import GaitError, about
 from gaitembed.evaluation.methods import Entrant, by_method
 from gaitembed.evaluation.results import Evaluation
 from gaitembed.evaluation.scoring import rank_unlabelled, score
@@ -86,9 +86,9 @@ def evaluate(
 def evaluate_methods(entrants: Sequence[Entrant], table: Table, options: Options) -> list[list[Evaluation]]:
     """The runs of each method. Where methods are compared, a protocol's runs all score the same people."""
     methods = by_method(entrants)
-    if len(methods) > 1 and (options.diagnose or options.submission):
+    if len(methods) > 1 and options.diagnose:
         raise GaitError(
-            "a report or a submission is of one method, and these models differ. Give one at a time."
+            "a report shows one method, and these models differ in more than their seeds. Give one at a time."
         )
     shared: dict[object, _LeftOut] = defaultdict(_LeftOut)
     runs = [(run, shared[run.protocol.name if len(methods) > 1 else id(run)]) for run in entrants]
@@ -146,7 +146,8 @@ def _evaluate(
     submission = rank_unlabelled(walks, features, protocol, distance) if options.submission else ()
     if not all(kept := [walk.subject in people for walk in walks]):
         walks, features = list(compress(walks, kept)), list(compress(features, kept))
-    evaluation = score(walks, features, protocol, options.z_norm, options.diagnose, distance)
+    with about(table.root):
+        evaluation = score(walks, features, protocol, options.z_norm, options.diagnose, distance)
     left_out.unusable |= people - evaluation.subjects
     trained = len(present & left_out.trained)
     return replace(
@@ -173,7 +174,7 @@ def _holds_vectors(table: Table) -> bool:
 
 
 def _used_rows(table: Table, protocol: Protocol, people: frozenset[str], submission: bool) -> Table:
-    """What must be read. A mistake is refused first, where the labels show it."""
+    """The rows that must be read. Mistakes that the labels show are refused now, before the slow reading."""
     unlabelled = [row for row in table.rows if not row.subject] if submission else []
     if submission and not (protocol.submission and unlabelled):
         raise GaitError(
@@ -190,7 +191,8 @@ def _used_rows(table: Table, protocol: Protocol, people: frozenset[str], submiss
             )
     if table.recordings:  # their walks are not known yet
         return table
-    protocol.tasks(table.walks)
+    with about(table.root):
+        protocol.tasks(table.walks)
     gallery, probes = protocol.roles(table.walks)
     return table.with_rows([*compress(table.walks, gallery | probes), *unlabelled])
 

@@ -1,14 +1,12 @@
 """How far a score would move with other people as the probes.
 
 One person's probes succeed or fail together, so people, and not probes, are the sample. A score is a mean of
-means, and each person's influence is their part in its departure from what it would be on everyone. The sum
-of the squared influences estimates the score's variance.
+means, and a person's influence is how far their own probes pull it up or down. The sum of the squared
+influences estimates the score's variance.
 """
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-
-import numpy as np
 
 CONFIDENCE = 95
 Influences = Mapping[str, float]
@@ -50,7 +48,7 @@ def _variance(influences: Influences) -> float:
 
 
 def _student(freedom: int) -> float:
-    """Student's two-sided quantile. With t = sqrt(freedom) tan(a), the density is a power of cos(a)."""
-    angles = np.linspace(0, np.arctan(40 / freedom**0.5) if freedom > 30 else np.pi / 2, 20_001)
-    mass = np.r_[0, np.cumsum(np.cos((angles[1:] + angles[:-1]) / 2) ** (freedom - 1))]
-    return float(freedom**0.5 * np.tan(np.interp(CONFIDENCE / 100 * mass[-1], mass, angles)))
+    """Student's two-sided quantile."""
+    from scipy.special import stdtrit  # slow to import, and a gallery's commands never need it
+
+    return float(stdtrit(freedom, (1 + CONFIDENCE / 100) / 2))

@@ -133,7 +133,7 @@ def _tiles(probes: WalkSet, gallery: WalkSet, measure: Measure | None, z_norm: b
 
 def _blocks(probes: WalkSet, gallery: WalkSet, measure: Measure | None) -> Iterator[_Block]:
     height = max(_TILE_PAIRS // len(gallery), 1)
-    return _own(probes, measure, height) if measure else _squared(probes, gallery, height)
+    return _measured(probes, gallery, measure, height) if measure else _squared(probes, gallery, height)
 
 
 def _squared(probes: WalkSet, gallery: WalkSet, height: int) -> Iterator[_Block]:
@@ -147,13 +147,16 @@ def _squared(probes: WalkSet, gallery: WalkSet, height: int) -> Iterator[_Block]
         yield start, left[start : start + height] @ right.T, COPY_DISTANCE * squares[start : start + height]
 
 
-def _own(probes: WalkSet, measure: Measure, height: int) -> Iterator[_Block]:
+def _measured(probes: WalkSet, gallery: WalkSet, measure: Measure, height: int) -> Iterator[_Block]:
     for start in range(0, len(probes), height):
-        distances = np.array(measure(probes.features[start : start + height]), np.float64)
-        if not np.isfinite(distances).all():
+        some = probes.features[start : start + height]
+        distances = np.array(measure(some), np.float64)
+        if distances.shape != (shape := (len(some), len(gallery))):
             raise GaitError(
-                "some distances are not finite, so they have no order. Check the model's weights."
+                f"the distances have the shape {distances.shape}. Return probes by gallery, {shape}."
             )
+        if not np.isfinite(distances).all():
+            raise GaitError("some distances are not finite: they are NaN or infinity. Check the model.")
         # A walk need not be at distance 0 from itself, so every mate is a suspect.
         yield start, distances, np.full(len(distances), np.inf)
 

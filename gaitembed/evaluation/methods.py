@@ -25,16 +25,18 @@ class Entrant:
 
 
 def method_of(config: "ModelConfig") -> str:
-    """A digest that is the same for models that differ only in their seed, their people and what follows."""
+    """A digest that is the same for models that differ only in their seed and their training people."""
     recipe = {key: value for key, value in config.recipe.items() if key != "data"}
     recipe["train"] = recipe.get("train", {}) | {"seed": None}
-    settings = asdict(replace(config, trained_on=(), calibration=None, recipe=recipe))
+    branches = [asdict(branch) for branch in config.branches]
     if recipe.get("parents"):
         # Each seed's parts have their own file names, and validation may choose other weights for them.
         recipe["model"] = recipe["model"] | {"start_from": None}
-        settings["recipe"] = recipe
         if not recipe["model"].get("weights"):
-            settings["branches"] = [branch | {"weight": None} for branch in settings["branches"]]
+            branches = [branch | {"weight": None} for branch in branches]
+    settings = asdict(replace(config, trained_on=(), calibration=None, recipe=recipe)) | {
+        "branches": branches
+    }
     return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16]
 
 
@@ -52,7 +54,8 @@ def by_method(entrants: Sequence[Entrant]) -> list[list[Entrant]]:
         own.append(entrant)
     first, *others = (replace(each.protocol, name="", people=None, caveat="") for each in entrants)
     if any(replace(other, fixed_split=first.fixed_split) != first for other in others):
-        raise GaitError("these protocols are not folds of one, so they have no mean. Run each alone.")
+        names = " and ".join(dict.fromkeys(each.protocol.name for each in entrants))
+        raise GaitError(f"{names} are not folds of one protocol, so they have no mean. Run each alone.")
     if len({frozenset(run.protocol.name for run in runs) for runs in methods}) > 1:
         raise GaitError(
             "these methods would be tested on different people. Give each method the same protocols, "

@@ -24,8 +24,8 @@ Curve = dict[float, float]
 class Cell:
     """The scores of one view's probes against one view's gallery, in percent. None is "not available".
 
-    A mate is a gallery walk of the probe's own person. A probe without one is left out of the `_mated`
-    scores. In the others it is a miss, unless the protocol says to skip it.
+    The metrics are `rank1`, `rank5`, `rank10`, `rank20`, `map`, `minp`, `eer` and `chance`. A probe whose
+    person is not in the gallery is a miss, unless the protocol skips it. The `_mated` scores leave it out.
     """
 
     probe_set: str
@@ -59,7 +59,7 @@ class Cell:
     pooled: bool = False
     """Its probes and its gallery are of every view."""
     excluded: int = 0
-    """Pairs of a probe and a mate that the protocol leaves out."""
+    """Pairs of one person's walks that the protocol leaves out."""
 
     @property
     def kind(self) -> str:
@@ -132,7 +132,7 @@ class Evaluation:
     skips_mateless: bool = False
     """A probe whose person is not in the gallery was left out, and not counted as a miss."""
     same_recording: int = 0
-    """Probes that come from the same recording as one of their mates."""
+    """Probes that come from the same recording as a gallery walk of their person."""
     gallery: tuple[Walk, ...] = field(default=(), repr=False)
     """The gallery's walks, where they are each person's first and not a published list."""
     subjects: frozenset[str] = field(default=frozenset(), repr=False)
@@ -164,7 +164,16 @@ class Evaluation:
         """Gives every figure as `eval --json` prints it.
 
         Returns:
-            Each metric's means, `intervals`, `probe_sets`, `cells`, and what was run.
+            The fields above, from `protocol` to `same_recording`, and these. A missing figure is None.
+
+            - Each metric of `Cell`, as its means: `same_view`, `cross_view`, `all_views`,
+              `by_view_difference` and `by_probe_view`. A pooled protocol has only `all_views`.
+            - `intervals`: the 95% confidence interval of the headline, for `rank1` and `map`.
+            - `probe_sets`: the same for each named probe set. The top level is the first set.
+            - `gallery`: the gallery's walks, where they are each person's first.
+
+            For several folds `eval --json` gives means, their `spread` in the same shape, and the `folds`.
+            For several methods it gives `methods` and their paired `differences`.
 
         Example:
             >>> evaluation.to_dict()["rank1"]["by_view_difference"]["90"]

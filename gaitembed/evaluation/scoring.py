@@ -11,7 +11,7 @@ import numpy as np
 from gaitembed.console import track
 from gaitembed.datasets import Protocol, Task
 from gaitembed.errors import GaitError
-from gaitembed.evaluation.diagnosis import diagnosis_of, gather
+from gaitembed.evaluation.diagnosis import diagnosis_of, evidence_of
 from gaitembed.evaluation.intervals import Influences
 from gaitembed.evaluation.matching import Matches, Measure, WalkSet, match, nearest_walks, place_in_run
 from gaitembed.evaluation.results import RANKS, WITH_INTERVALS, Cell, Evaluation
@@ -21,7 +21,7 @@ from gaitembed.walks.table import Walk
 if TYPE_CHECKING:
     from gaitembed.models.matcher import Distance, Features
 
-_SUBMITTED_RANKS = 20
+SUBMITTED_RANKS = 20
 
 
 def score(
@@ -62,7 +62,7 @@ def score(
     for task in track(tasks, "Scoring", len(tasks)):
         in_gallery[task.gallery] = is_probe[task.probes] = True
         probes, gallery = (
-            _set(rows, features, people, task.exclusions) for rows in (task.probes, task.gallery)
+            _by_person(rows, features, people, task.exclusions) for rows in (task.probes, task.gallery)
         )
         cell = _unscored_cell(task, gallery)
         if not cell.missing:
@@ -75,9 +75,12 @@ def score(
                 scores = np.stack([each_probe[metric][counted] for metric in WITH_INTERVALS])
                 influences[cell.probe_set].append((cell.kind, probes.people[counted], scores))
             if diagnose:
-                evidence[cell.probe_set].append(gather(cell, probes, gallery, matches, int(counted.sum())))
+                evidence[cell.probe_set].append(
+                    evidence_of(cell, probes, gallery, matches, int(counted.sum()))
+                )
         cells.append(cell)
 
+    split = protocol.people if protocol.name != "all" else None
     listed = protocol.people.probes if protocol.people and protocol.listed_probes else ()
     if (lost := len(listed) - is_probe.sum()) > 0:
         protocol = protocol.with_caveat(f"Probes that the list names and that were not scored: {lost:,}.")
@@ -85,13 +88,14 @@ def score(
     recordings = {(walk.subject, walk.track_key[0]) for walk in enrolled if walk.track_key}
     searched = compress(walks, is_probe & ~in_gallery)
     subjects = frozenset(names[people[in_gallery | is_probe]].tolist())
+    diagnoses = {name: diagnosis_of(own, names.tolist()) for name, own in evidence.items()}
     return Evaluation(
         protocol.name,
         tuple(cells),
         len(subjects),
         z_norm,
         protocol.caveat,
-        split=protocol.people.origin or None if protocol.people and protocol.name != "all" else None,
+        split=split.origin if split and split.origin else None,
         skips_mateless=protocol.skips_mateless,
         same_recording=sum(
             (walk.subject, walk.track_key[0]) in recordings for walk in searched if walk.track_key
@@ -103,9 +107,7 @@ def score(
             for name, gathered in influences.items()
             for metric, own in zip(WITH_INTERVALS, _influences(gathered, names), strict=True)
         },
-        diagnoses={name: diagnosis_of(own, names.tolist()) for name, own in evidence.items()}
-        if diagnose
-        else None,
+        diagnoses=diagnoses if diagnose else None,
     )
 
 
@@ -116,8 +118,8 @@ def rank_unlabelled(
     features, measure_for = _prepared(walks, vectors, distance)
     names, people = np.unique([walk.subject for walk in walks], return_inverse=True)
     enrolled, unlabelled = map(np.flatnonzero, protocol.submitted(walks))
-    probes, gallery = _set(unlabelled, features, people), _set(enrolled, features, people)
-    nearest = nearest_walks(probes, gallery, measure_for(gallery, "", ""), _SUBMITTED_RANKS)
+    probes, gallery = _by_person(unlabelled, features, people), _by_person(enrolled, features, people)
+    nearest = nearest_walks(probes, gallery, measure_for(gallery, "", ""), SUBMITTED_RANKS)
     return list(
         zip((walks[row] for row in unlabelled.tolist()), names[gallery.people[nearest]].tolist(), strict=True)
     )
@@ -127,13 +129,16 @@ def _prepared(
     walks: Sequence[Walk], vectors: "Features", distance: "Distance | None"
 ) -> tuple[np.ndarray, Callable[[WalkSet, str, str], Measure | None]]:
     """The features as one array, and what makes a task's measure from its gallery and its two views."""
-    model = getattr(distance, "__self__", None)  # a model's own method offers two quicker ways
+    # Given a model's `distance`, its Euclidean one needs no calls, and any other prepares each gallery once.
+    model = getattr(distance, "__self__", None)
     euclidean = not distance or getattr(model, "euclidean", False)
     features = np.asarray(vectors, np.float32) if euclidean else np.fromiter(vectors, object)
     if features.ndim != (2 if euclidean else 1) or len(features) != len(walks):
         raise GaitError(f"{len(walks)} walks came with vectors of shape {features.shape}. Give one row each.")
     if euclidean and not np.isfinite(features).all():
-        raise GaitError("some vectors are not finite, so they have no distance. Check the model's weights.")
+        raise GaitError(
+            "some vectors are not finite: they hold NaN or infinity. Check the model that made them."
+        )
 
     def measure_for(gallery: WalkSet, probe_view: str, gallery_view: str) -> Measure | None:
         if euclidean or distance is None:
@@ -147,7 +152,7 @@ def _prepared(
     return features, measure_for
 
 
-def _set(
+def _by_person(
     rows: np.ndarray, features: np.ndarray, people: np.ndarray, exclusions: np.ndarray | None = None
 ) -> WalkSet:
     rows = rows[np.argsort(people[rows], stable=True)]

@@ -45,9 +45,7 @@ def to_onnx(model: Matcher) -> bytes:
     if not isinstance(model, NetworkMatcher):
         raise GaitError(f"{model.name} is not a network, so it has no graph to export. Use its `embed`.")
     if not (find_spec("onnxscript") and find_spec("onnxruntime")):
-        raise GaitError(
-            "exporting needs gaitembed's `export` extra. Run `pip install onnxscript onnxruntime`."
-        )
+        raise GaitError("exporting needs two more packages. Run `pip install onnxscript onnxruntime`.")
     model.require_gei_template()
     frozen = model.frozen().cpu()
     try:

@@ -8,9 +8,9 @@ from xml.etree.ElementTree import Element
 from gaitembed.errors import GaitError
 from gaitembed.evaluation.results import Cell, Confusion, Curve, Diagnosis, Evaluation, summarise
 from gaitembed.report.charts import Axis, heat_map, line_chart
-from gaitembed.report.notes import notes_on, title_of
+from gaitembed.report.notes import title_of
 from gaitembed.report.page import table, tag, write_page
-from gaitembed.report.tables import HEADINGS, probes_named, tables_of
+from gaitembed.report.tables import HEADINGS, of_method, probes_named
 
 _VIEW_LINES = {
     "same_view": ("Same view", "blue"),
@@ -37,12 +37,13 @@ def write_evaluation_report(path: str | os.PathLike[str], *folds: Evaluation) ->
         raise GaitError(
             "a report needs an evaluation's curves. Give what `evaluate(..., diagnose=True)` returns."
         )
-    parts = [tag("p.lead", title_of(folds))]
+    scores = of_method(folds)
+    parts = [tag("p.lead", scores.title)]
     parts += [tag("p.note", f"Data: {data}") for data in dict.fromkeys(fold.data for fold in folds) if data]
-    for name, (heading, *rows) in tables_of(folds):
+    for name, (heading, *rows) in scores.captioned:
         caption = [tag("h3", name)] if name else []
         parts.append(tag("section.scrolls", *caption, table(heading, rows, "scores")))
-    parts += [tag("p.note", note) for note in notes_on(folds)]
+    parts += [tag("p.note", note) for note in scores.notes]
     for number, fold in enumerate(folds, 1):
         run = f"Run {number}. {title_of([fold])}" if len(folds) > 1 else ""
         for name, diagnosis in (fold.diagnoses or {}).items():
@@ -117,17 +118,10 @@ def _named(curves: dict[str, Curve]) -> dict[tuple[str, str], Curve]:
 
 def _confusions(confusions: Sequence[Confusion]) -> Element:
     if not confusions:
-        return tag("p", "Nobody who had a mate in the gallery was taken for another person.")
+        return tag("p", "Nobody who was in the gallery was taken for another person.")
     heading = ("Person", "Taken for", "Searches", "Worst rank", "Probe view", "Gallery view")
-    rows = (
-        (
-            c.subject,
-            c.taken_for,
-            f"{c.times:,} of {c.searches:,}",
-            f"{c.worst_rank:,}",
-            c.probe_view,
-            c.gallery_view,
-        )
-        for c in confusions
-    )
+    rows = []
+    for each in confusions:
+        times, rank = f"{each.times:,} of {each.searches:,}", f"{each.worst_rank:,}"
+        rows.append((each.subject, each.taken_for, times, rank, each.probe_view, each.gallery_view))
     return tag("div.scrolls", table(heading, rows, "confusions"))

@@ -40,7 +40,7 @@ def facts_of(folds: Sequence[Evaluation]) -> list[str]:
     """Who and what was scored, and what was left out."""
     cells = [cell for fold in folds for cell in fold.cells]
     scored = [cell for cell in cells if not cell.missing]
-    whose = "The" if cells[0].pooled else "A view's"
+    whose = "The" if len({cell.gallery_view for cell in cells}) == 1 else "A view's"
     notes = [
         f"{whose} gallery holds {_span(cell.gallery_walks for cell in scored)} walks of "
         f"{_span(cell.gallery_people for cell in scored)} people."
@@ -52,18 +52,22 @@ def facts_of(folds: Sequence[Evaluation]) -> list[str]:
         )
     if any(fold.same_recording for fold in folds):
         notes.append(
-            f"{_span(fold.same_recording for fold in folds)} probes come from the same recording as a mate, "
-            "which flatters the scores. Give each person a second recording."
+            f"{_span(fold.same_recording for fold in folds)} probes come from the same recording as their "
+            "person's gallery walk, which flatters the scores. Give each person a second recording."
         )
     notes += [f"The split is that of {printable(name)}." for name in {f.split: None for f in folds} if name]
     notes += _mateless(scored, folds[0].skips_mateless)
     if excluded := sum(cell.excluded for cell in scored):
-        notes.append(f"Matches left out because the mate is from the probe's own camera: {excluded:,}.")
+        notes.append(
+            f"Matches left out because they show the probe's person from the same camera: {excluded:,}."
+        )
     if copies := sum(cell.copies for cell in scored):
         notes.append(f"Matches left out because the gallery walk is a copy of the probe: {copies:,}.")
     if empty := len(cells) - len(scored):
         lacking = printable(lacks(cells))
-        notes.append(f"{empty} of {len(cells)} view pairs are not available, and in no mean: {lacking}.")
+        notes.append(
+            f"{empty} of {len(cells)} view pairs are not available, and no mean includes them: {lacking}."
+        )
     if any(fold.left_out for fold in folds):
         notes.append(
             f"People left out because a model was trained on them: {_span(f.left_out for f in folds)}."
@@ -71,7 +75,7 @@ def facts_of(folds: Sequence[Evaluation]) -> list[str]:
     if any(fold.absent for fold in folds):
         notes.append(f"Test people of whom the data has no usable walk: {_span(f.absent for f in folds)}.")
     if folds[0].z_norm:
-        notes.append("The EER is of distances z-normalised for each probe.")
+        notes.append("Each probe's distances were z-normalised before the EER was taken.")
     return notes + list(dict.fromkeys(fold.caveat for fold in folds if fold.caveat))
 
 
@@ -83,11 +87,11 @@ def _mateless(scored: Sequence[Cell], skipped: bool) -> Iterator[str]:
     probes = sum(cell.probes for cell in scored)
     if mateless := probes - sum(cell.mated_probes for cell in scored):
         hits = sum((cell.rank1_mated or 0) * cell.mated_probes for cell in scored)
-        yield f"In {mateless:,} of {probes:,} searches the probe has no mate in the gallery: " + (
-            "this protocol leaves it out. "
-            f"With these as misses, the rank-1 of all searches is {hits / probes:.2f}."
+        yield f"In {mateless:,} of {probes:,} searches the probe's person is not in the gallery. " + (
+            "This protocol leaves those out. "
+            f"With them as misses, the rank-1 of all searches is {hits / probes:.2f}."
             if skipped
-            else "a miss, except in the mated figures, which leave it out."
+            else "They count as misses, except in the mated figures, which leave them out."
         )
 
 
@@ -99,6 +103,7 @@ def _sequences(walks: Sequence[Walk]) -> str:
 
 
 def lacks(cells: Sequence[Cell]) -> str:
+    """What the empty cells are missing, as in "no gallery walks in view 090"."""
     views: dict[str, set[str]] = defaultdict(set)
     for cell in cells:
         for what, view in cell.missing.items():
@@ -110,5 +115,6 @@ def lacks(cells: Sequence[Cell]) -> str:
 
 
 def _span(counts: Iterable[int]) -> str:
+    """The least to the greatest, or one number if all are the same."""
     ordered = sorted(counts) or [0]
     return " to ".join(f"{count:,}" for count in dict.fromkeys(ordered[:1] + ordered[-1:]))

@@ -11,9 +11,9 @@ from gaitembed.report.colours import ATTENTION, coloured
 from gaitembed.report.page import tag
 
 
-def pictures(energies: Sequence[np.ndarray], maps: np.ndarray | None) -> list[Element]:
+def pictures(geis: Sequence[np.ndarray], maps: np.ndarray | None) -> list[Element]:
     """The maps share one colour scale, from the least of their weights to the greatest."""
-    plain = [tag("div.picture", _image("img", energy, "Energy image")) for energy in energies]
+    plain = [tag("div.picture", _image("img", gei, "Energy image")) for gei in geis]
     if maps is not None:
         for picture, weights in zip(plain, np.interp(maps, [maps.min(), maps.max()], [0, 1]), strict=True):
             picture.append(_image("img.attention", _tint(weights), "Attention map"))

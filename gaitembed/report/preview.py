@@ -78,7 +78,7 @@ def _pictures(recording: Recording, extracted: Extracted) -> tuple[list[np.ndarr
     for count, frame in enumerate(frames_again(recording)):
         for place, person in wanted.get(frame.number, ()):
             portraits[place].append(_portrait(frame, person))
-        if frame.number in telling if telling else count in evenly:
+        if frame.number in telling or (not telling and count in evenly):
             size = size or shaped_like(frame, _SCENE_SIDE)
             scenes.append(marked(frame, size, extracted.outlines.get(frame.number, []), _caption))
             paste(scenes[-1], label(f"{frame.time:.1f} s", 12), 0, size[1])
@@ -108,7 +108,7 @@ def _telling_frames(extracted: Extracted) -> set[int]:
 def _caption(person: Outline) -> tuple[str, Colour]:
     if not person.left_out:
         return f"track {person.track}", GREEN
-    return f"{person.track}: " * bool(person.track) + person.left_out, ORANGE
+    return f"{person.track}: {person.left_out}" if person.track else person.left_out, ORANGE
 
 
 def _portrait(frame: Frame, person: Outline) -> np.ndarray:

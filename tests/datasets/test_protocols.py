@@ -196,6 +196,15 @@ def test_a_bad_fold_list_names_its_cause(tmp_path, content, cause):
         protocol_for(OULP, f"oulp:{tmp_path / 'CV01.txt'}")
 
 
+def test_a_list_may_hold_names(tmp_path):
+    table, file = table_of("folders", ["ann", "bo", "cy lee"]), tmp_path / "test.txt"
+    file.write_text("Name\ncy lee\nann\n")
+    assert split_of(table, f"general:{file}") == Split({"bo"}, {"ann", "cy lee"})
+    file.write_text("ann\nbob\n")
+    with pytest.raises(GaitError, match="line 2: the data has no 'bob'"):
+        split_of(table, f"general:{file}")
+
+
 def test_a_fold_may_not_train_on_its_test_people(tmp_path):
     (ids := tmp_path / "CV01.txt").write_text("24\n")
     with pytest.raises(GaitError, match="both train and test"):

@@ -17,7 +17,8 @@ from gaitembed.datasets import DATA_SETS, DataSet, Protocol, list_walks, protoco
 from gaitembed.datasets.splits import numbered
 from gaitembed.evaluation import Evaluation, score
 from gaitembed.evaluation.scoring import rank_unlabelled
-from gaitembed.report.tables import as_submission, as_text
+from gaitembed.report.formats import as_submission, as_text
+from gaitembed.report.tables import of_method
 from gaitembed.simulation import walk_masks
 
 
@@ -112,9 +113,8 @@ def test_gait3d_ranks_the_listed_probes_against_all_else(tmp_path, file):
         None,
     )
     assert evaluation.cross_view_rank1 == result["rank1"]["all_views"]
-    assert f"as misses, the rank-1 of all searches is {evaluation.cross_view_rank1 * 20 / 21:.1f}" in as_text(
-        [evaluation]
-    )
+    text = as_text(of_method([evaluation]))
+    assert f"as misses, the rank-1 of all searches is {evaluation.cross_view_rank1 * 20 / 21:.1f}" in text
 
 
 def test_gait3d_is_never_scored_by_another_rule_in_silence(tmp_path):
@@ -123,7 +123,7 @@ def test_gait3d_is_never_scored_by_another_rule_in_silence(tmp_path):
         protocol_for(table)
     with pytest.raises(GaitError, match="PROBE_SET"):
         scored(table, vectors, "all")
-    assert "The data is gait3d" in as_text([scored(table, vectors, "general")])
+    assert "The data is gait3d" in as_text(of_method([scored(table, vectors, "general")]))
     partition(
         elsewhere := tmp_path / "a,b.json", [], ["0002"], PROBE_SET=[GAIT3D[0].replace("/", "-"), "gone"]
     )

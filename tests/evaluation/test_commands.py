@@ -93,7 +93,7 @@ def test_the_table_goes_to_stdout_and_to_files(folders, tmp_path):
 
 
 def test_python_gives_the_commands_result(folders):
-    evaluation = gaitembed.evaluate(gaitembed.load("gei"), open_source(folders))
+    evaluation = gaitembed.evaluate("gei", folders)
     assert json.loads(json.dumps(evaluation.to_dict())) == evaluated(folders, "--model", "gei")
 
 
@@ -134,6 +134,11 @@ def test_a_copied_walk_is_not_a_hit_even_if_rounding_moves_its_vector(folders, t
         shutil.copytree(folders / person / "walk0", tmp_path / person / name)
     (cell,) = evaluated(tmp_path, "--model", "gei")["cells"]
     assert (cell["rank1"], cell["rank1_mated"], cell["copies"]) == (0, None, 4)
+
+
+def test_a_source_without_probes_is_named(folders, tmp_path):
+    (manifest := tmp_path / "walks.csv").write_text(f"path,subject\n{folders}/01/walk0,01")
+    assert f"{manifest}: there is no probe" in refusal("eval", manifest, "--model", "gei")
 
 
 def test_a_manifest_chooses_the_people_and_their_roles(folders, tmp_path):
@@ -312,7 +317,8 @@ def test_vectors_score_as_their_walks_do(folders, tmp_path):
     run("embed", folders, "--model", "gei", "--out", tmp_path / "v.npz")
     expected = evaluated(folders, "--model", "gei")["cells"]
     assert evaluated(tmp_path / "v.npz", "--model", "gei")["cells"] == expected
-    assert evaluated(tmp_path / "v.npz")["cells"] == expected
+    alone = evaluated(tmp_path / "v.npz", "--name", "theirs")
+    assert (alone["cells"], alone["name"]) == (expected, "theirs")
     save(model_trained_on(People("folders", ("01",))), tmp_path / "tuned")
     run("embed", folders, "--model", tmp_path / "tuned", "--out", tmp_path / "v.npz")
     assert evaluated(tmp_path / "v.npz", "--model", tmp_path / "tuned")["left_out"] == 1
@@ -367,9 +373,3 @@ def test_a_dict_takes_a_manifests_columns():
     assert (everyone["people"], everyone["split"], list(everyone["probe_sets"])) == (2, None, ["bag"])
     roles = four_vectors(role=["gallery", "probe", "gallery", ""])
     assert [cell["probes"] for cell in gaitembed.evaluate(None, roles).to_dict()["cells"]] == [1]
-
-
-def test_evaluate_takes_a_models_name(folders):
-    assert (
-        gaitembed.evaluate("gei", folders).to_dict()["cells"] == evaluated(folders, "--model", "gei")["cells"]
-    )

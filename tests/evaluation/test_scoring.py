@@ -283,3 +283,5 @@ def test_an_own_distance_goes_through_the_same_metrics(z_norm, monkeypatch):
     assert actual.cells[0].copies == 1
     with pytest.raises(GaitError, match="not finite"):
         score(walks, features, protocol, distance=lambda *sides: np.array(distance(*sides)) * np.nan)
+    with pytest.raises(GaitError, match="probes by gallery"):
+        score(walks[1:], features[1:], protocol, distance=lambda *sides: np.transpose(distance(*sides)))

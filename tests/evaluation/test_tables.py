@@ -10,8 +10,8 @@ from gaitembed import GaitError
 from gaitembed.evaluation import Evaluation, Protocol, score
 from gaitembed.evaluation.folds import folds_to_dict
 from gaitembed.evaluation.results import Cell
-from gaitembed.report.comparison import comparison_as_latex, comparison_as_text
-from gaitembed.report.tables import as_csv, as_latex, as_text
+from gaitembed.report.formats import as_csv, as_latex, as_text
+from gaitembed.report.tables import of_method, of_methods
 from gaitembed.walks.table import Split, Walk
 
 
@@ -29,7 +29,7 @@ def row_of(text, label):
 
 
 def test_the_text_table_says_what_its_figures_rest_on():
-    text = as_text([fold(60, simulated=True, left_out=3, absent=2, caveat="Unofficial split.")])
+    text = as_text(of_method([fold(60, simulated=True, left_out=3, absent=2, caveat="Unofficial split.")]))
     assert row_of(text, "30") == ["30", "60.00", "n/a", "n/a", "n/a", "8.00", "10.00"]
     assert row_of(text, "90") == ["90", *["n/a"] * 6]
     assert row_of(text, "All")[2] == "75.00"
@@ -51,13 +51,23 @@ def test_folds_give_their_mean_and_sample_deviation():
     assert result["rank1"]["by_view_difference"] == {"0": 90, "30": 60, "90": None}
     assert result["spread"]["rank1"]["by_view_difference"] == {"0": 0, "30": 10, "90": None}
     assert [each["rank1"]["cross_view"] for each in result["folds"]] == [50, 60, 70]
-    assert row_of(as_text(folds), "30")[1:4] == ["60.00", "+-", "10.00"]
-    assert r"30 & 60.00 $\pm$ 10.00 &" in as_latex(folds)
+    assert row_of(as_text(of_method(folds)), "30")[1:4] == ["60.00", "+-", "10.00"]
+    assert r"30 & 60.00 $\pm$ 10.00 &" in as_latex(of_method(folds))
     rows = [row for row in csv.DictReader(io.StringIO(as_csv(folds))) if row["view_difference"] == "30"]
     assert [(row["row"], row["rank1"]) for row in rows[:2]] == [
         ("mean of folds", "60.0"),
         ("spread of folds", "10.0"),
     ]
+
+
+def test_methods_stand_side_by_side_by_view_difference():
+    text = as_text(of_methods([[fold(50, name="a"), fold(70, name="a")], [fold(80, name="b")]]))
+    rank1, eer, gains = ([line.split() for line in block.splitlines()] for block in text.split("\n\n")[1:4])
+    assert rank1[1] == ["Model", "Alignment", "People", "0", "30", "Cross-view", "All", "views"]
+    assert rank1[3][5:8] == ["60.00", "+-", "14.14"]
+    assert rank1[4] == ["b", "10", "90.00", "80.00", "80.00", "85.00"]
+    assert eer[4] == ["b", "10", "2.00", "8.00", "8.00", "5.00"]
+    assert gains[3] == ["b", "All", "+20.00", "n/a"]
 
 
 def test_folds_with_other_probe_sets_have_no_mean():
@@ -78,7 +88,7 @@ def test_a_users_text_is_no_formula_in_csv(name):
 
 
 def test_a_users_text_is_no_command_in_latex():
-    latex = as_latex([fold(60, model=r"runs\input{a_b}&50%")])
+    latex = as_latex(of_method([fold(60, model=r"runs\input{a_b}&50%")]))
     assert r"runs\textbackslash{}input\{a\_b\}\&50\%" in latex
     assert r"Cross-view & 60.00 & n/a & n/a & n/a & 8.00 & 10.00 \\" in latex
 
@@ -93,12 +103,7 @@ def test_labels_stay_text_in_a_terminal_and_in_latex(label):
 
     def rendered(label):
         methods = [made(label, label), made(label, None)]
-        return (
-            as_text(methods[0]),
-            comparison_as_text(methods),
-            as_latex(methods[0]),
-            comparison_as_latex(methods),
-        )
+        return [form(of_methods(some)) for form in (as_text, as_latex) for some in (methods[:1], methods)]
 
     for text, plain in zip(rendered(label), rendered("plain"), strict=True):
         assert text.replace("\n", "").isprintable()

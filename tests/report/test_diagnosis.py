@@ -121,4 +121,4 @@ def test_a_page_says_what_the_data_cannot_show(walks, read):
     write_evaluation_report("page.html", score(walks, np.eye(2), Protocol("general"), diagnose=True))
     text = "".join(read("page.html").itertext())
     assert "No view pair has both" in text
-    assert "Nobody who had a mate" in text
+    assert "Nobody who was in the gallery" in text
