@@ -89,15 +89,35 @@ class EnergyNet(nn.Module):
         return self.head(self.stem(channels_last(gei)))
 
 
+class Readout(nn.Module):
+    """A linear map of the head's vector and the early features. training/readout.py fits it, and says why."""
+
+    centre: Tensor
+
+    def __init__(self, inputs: int, dimensions: int) -> None:
+        super().__init__()
+        # Taken off first, because in half precision the bias could not cancel so large a mean.
+        self.register_buffer("centre", torch.zeros(inputs))
+        self.project = nn.Linear(inputs, dimensions)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.project(features - self.centre)
+
+
 class SequenceNet(nn.Module):
     """A 3D CNN on ordered silhouettes: (batch, time, height, width) -> (batch, 256). Time is at least 8.
 
-    Each 3D convolution is written as a 2D one over frames stacked as channels, which is the same
-    sum and has faster kernels.
+    With a `readout`, the vector has that many dimensions. Each 3D convolution is written as a 2D one over
+    frames stacked as channels, which is the same sum and has faster kernels.
     """
 
     def __init__(
-        self, height: int, width: int = 32, head_width: int | None = None, attention: bool = True
+        self,
+        height: int,
+        width: int = 32,
+        head_width: int | None = None,
+        attention: bool = True,
+        readout: int = 0,
     ) -> None:
         super().__init__()
         self.stem = stem(4, width, height)
@@ -105,16 +125,30 @@ class SequenceNet(nn.Module):
         self.rhythm = convolution(9 * width, 3 * width, 1)
         self.attention = make_attention(3 * width, 16, attention)
         self.head = Head(6 * width, head_width or width, attention)
+        self.readout = Readout(DIMENSIONS + 16 * 20 * width, readout) if readout else None
 
     def forward(self, frames: Tensor) -> Tensor:
+        if self.readout:
+            return self.readout(self.deep_and_early(frames))
+        return self.head(self._shapes_and_motion(frames)[1].movedim(-1, 1))
+
+    def deep_and_early(self, frames: Tensor) -> Tensor:
+        """The head's vector, then the mean and maximum of each early channel in each of 16 strips."""
+        shapes, motion = self._shapes_and_motion(frames)
+        early = torch.cat([shapes.mean(1), shapes.amax(1), motion], -1)
+        strips = torch.cat([early.mean(2, dtype=torch.float32), early.amax(2)], -1)
+        return torch.cat([self.head(motion.movedim(-1, 1)), strips.flatten(1)], 1)
+
+    def _shapes_and_motion(self, frames: Tensor) -> tuple[Tensor, Tensor]:
+        """The stem's features at each time, and the later ones pooled over time. Channels are last."""
         batch = frames.shape[0]
-        features = self.stem(_stack_in_time(frames.flatten(0, 1)[:, None], batch, size=4, stride=2))
-        features = self.motion(_stack_in_time(features, batch, size=2, stride=2))
+        shapes = self.stem(_stack_in_time(frames.flatten(0, 1)[:, None], batch, size=4, stride=2))
+        features = self.motion(_stack_in_time(shapes, batch, size=2, stride=2))
         # This layer sees 14 frames, a whole step, and so can tell the cadence.
         rhythm = self.rhythm(_stack_in_time(features, batch, size=3, stride=1, padding=1))
         features = (features + rhythm).relu_()
         pooled = pool(_by_time(features, batch), _by_time(self.attention(features), batch), dim=1)
-        return self.head(pooled.movedim(-1, 1))
+        return _by_time(shapes, batch), pooled
 
 
 def _by_time(features: Tensor, batch: int) -> Tensor:

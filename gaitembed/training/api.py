@@ -25,6 +25,7 @@ from gaitembed.models.file import model_path
 from gaitembed.training.loop import Job, fit
 from gaitembed.training.monitor import Callback, require_tensorboard
 from gaitembed.training.processes import from_first, joined, leads, process_count
+from gaitembed.training.readout import fit_readout, require_readable
 from gaitembed.training.recipe import (
     Place,
     Recipe,
@@ -202,15 +203,22 @@ def _fit_networks(
     run: Run,
     callback: Callback | None,
 ) -> None:
-    roles = assign_roles(store, protocol, settings.validation, learns=settings.train.steps > 0)
+    train = settings.train
+    roles = assign_roles(store, protocol, settings.validation, learns=bool(train.steps or train.readout))
+    rows = [*roles.training.values()]
     validation = Validation(store, [*roles.validation.values()], protocol) if roles.validation else None
-    if settings.train.steps:
+    if train.readout:  # before the steps, which a refusal would waste
+        require_readable(model, rows, train.readout)
+    if rows:
         _record_people(model, store, roles.training | roles.validation)
-        fit(model, Job(model.config, store, [*roles.training.values()], settings, run), validation, callback)
-        if settings.train.whiten and isinstance(model, Fusion):
-            whiten(model, store, [*roles.training.values()])
-            model.config = replace(model.config, calibration=after_whitening(model.config.calibration))
-    if not validation or not (settings.train.steps or parents > 1):  # a copy of one model stays as it is
+    if train.steps:
+        fit(model, Job(model.config, store, rows, settings, run), validation, callback)
+    if train.readout:
+        fit_readout(model, store, rows, settings)
+    if rows and train.whiten and isinstance(model, Fusion):
+        whiten(model, store, rows)
+        model.config = replace(model.config, calibration=after_whitening(model.config.calibration))
+    if not validation or not (rows or parents > 1):  # a copy of one model stays as it is
         return
     if isinstance(model, Fusion) and len(model.networks) > 1 and not settings.model.weights:
         _record_people(model, store, roles.validation)

@@ -127,6 +127,9 @@ class TrainSettings:
     weight_decay: Amount = 0.05
     freeze_batch_norm: bool = False
     """Keep batch norm's statistics, which a few people would bend to themselves."""
+    readout: Annotated[int, Field(ge=0, le=1024)] = 0
+    """After the last step, fit `3d_cnn` a linear readout of its early layers, with this many dimensions.
+    It helps on data unlike the training data, and needs more training people than it has dimensions."""
     whiten: bool = False
     """After the last step, shrink the directions in which each training person's own walks differ."""
     sync_batch_norm: bool = True

@@ -58,11 +58,16 @@ def _output_lengths(model: Fusion, clips: Sequence[Clip]) -> list[float]:
 
 
 def _append(network: nn.Module, centre: Tensor, matrix: Tensor) -> None:
-    """Its output y becomes matrix (y - centre). The network ends in a linear layer and batch norm."""
-    *_, linear, norm = network.modules()
-    assert isinstance(linear, nn.Linear) and isinstance(norm, nn.BatchNorm1d)
-    assert norm.running_mean is not None and norm.running_var is not None
+    """Its output y becomes matrix (y - centre). It ends in a linear layer, with a bias or batch norm."""
+    *_, linear = (layer for layer in network.modules() if isinstance(layer, nn.Linear))
+    *_, norm = network.modules()
     centre, matrix = centre.to(linear.weight), matrix.to(linear.weight)
+    if norm is linear:
+        linear.weight.copy_(matrix @ linear.weight)
+        linear.bias.copy_(matrix @ (linear.bias - centre))
+        return
+    assert isinstance(norm, nn.BatchNorm1d | nn.SyncBatchNorm)
+    assert norm.running_mean is not None and norm.running_var is not None
     spread = (norm.running_var + norm.eps).sqrt()
     mixing = spread[:, None] * matrix / spread  # the same map, ahead of the division by the spread
     linear.weight.copy_(mixing @ linear.weight)
