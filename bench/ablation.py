@@ -22,12 +22,6 @@ VARIANTS = {
     "contrastive alone": ("losses.TripletMarginLoss=false",),
     "triplet alone": ("losses.ContrastiveLoss=false",),
 }
-FIGURES = {
-    "validation_rank1": lambda result: result["validation_rank1"],
-    "same_view": lambda result: result["rank1"]["same_view"],
-    "cross_view": lambda result: result["rank1"]["cross_view"],
-    "eer_cross_view": lambda result: result["eer"]["cross_view"],
-}
 
 
 def run_name(network: str, variant: str, seed: int) -> str:
@@ -48,14 +42,16 @@ def train_variants(contest: Contest, network: str, budget: float) -> None:
 
 
 def summary(results: list[Result]) -> Row:
-    row = {
-        "seeds": len(results),
-        "steps": results[0]["steps"],
-        "seconds": fmean(r["seconds"] for r in results),
+    figures = {
+        "validation_rank1": [each["validation_rank1"] for each in results],
+        "same_view": [each["rank1"]["same_view"] for each in results],
+        "cross_view": [each["rank1"]["cross_view"] for each in results],
+        "eer_cross_view": [each["eer"]["cross_view"] for each in results],
     }
-    for figure, read in FIGURES.items():
-        values = [read(result) for result in results]
-        row |= {figure: fmean(values), f"{figure}_spread": stdev(values)}
+    seconds = fmean(each["seconds"] for each in results)
+    row = {"seeds": len(results), "steps": results[0]["steps"], "seconds": seconds}
+    for name, values in figures.items():
+        row |= {name: fmean(values), f"{name}_spread": stdev(values)}
     return row
 
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import zip_longest
+from itertools import product, zip_longest
 from pathlib import Path
 
 import click
@@ -131,15 +131,13 @@ def _runs(
 ) -> list[tuple[str | None, str | None, str | None]]:
     """Each run's model, name and protocol."""
     default: Sequence[str | None] = [None]
-    chosen, folds = models or default, protocols or default
-    if names and len(names) != len(chosen):
-        raise GaitError(f"{len(chosen)} models came with {len(names)} names. Give a --name for each --model.")
-    named = list(zip_longest(chosen, names))
-    if len(named) == len(folds):
-        return [(*model, fold) for model, fold in zip(named, folds, strict=True)]
-    if 1 in (len(named), len(folds)):
-        return [(*model, fold) for model in named for fold in folds]
-    raise GaitError(
-        f"{len(named)} models cannot be paired with {len(folds)} protocols. "
-        "Give one --model for each --protocol, in the same order."
-    )
+    named, folds = list(zip_longest(models or default, names)), protocols or default
+    if names and len(names) != len(models or default):
+        raise GaitError(f"{len(models)} models came with {len(names)} names. Give a --name for each --model.")
+    if len(named) != len(folds) and 1 not in (len(named), len(folds)):
+        raise GaitError(
+            f"{len(named)} models cannot be paired with {len(folds)} protocols. "
+            "Give one --model for each --protocol, in the same order."
+        )
+    pairs = zip(named, folds, strict=True) if len(named) == len(folds) else product(named, folds)
+    return [(*model, fold) for model, fold in pairs]

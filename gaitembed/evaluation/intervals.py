@@ -38,7 +38,13 @@ def paired_interval(difference: float, influences: Influences) -> tuple[float, f
     """Student's interval, for the difference of two scores on the same people. None for one person."""
     if len(influences) < 2:
         return None
-    reach = _student(len(influences) - 1) * _variance(influences) ** 0.5
+    if (variance := _variance(influences)) < 1e-8:
+        # Everyone gained alike. A sample this size could have missed this share of people, who might not.
+        missed = 1 - (1 - CONFIDENCE / 100) ** (1 / len(influences))
+        return round(difference - missed * (100 + difference), 2), round(
+            difference + missed * (100 - difference), 2
+        )
+    reach = _student(len(influences) - 1) * variance**0.5
     return round(max(difference - reach, -100), 2), round(min(difference + reach, 100), 2)
 
 

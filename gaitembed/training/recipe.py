@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from functools import reduce
-from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -87,11 +86,8 @@ class Recipe:
 def read_recipe(name: Place, overrides: Sequence[str] = (), data: Place | None = None) -> Recipe:
     """`overrides` are `key=value`. `data` replaces the recipe's source or simulated people."""
     path = find_recipe(name)
-    files = list(islice(_files(path), _MOST_FILES + 1))
-    if len(files) > _MOST_FILES:
-        raise _too_many_files(path)
     written = [
-        *((str(file), layer) for file, layer in files),
+        *_files(path, []),
         ("--set", reduce(_merge, map(_override, overrides), {})),
     ]
     if data is not None:
@@ -161,12 +157,13 @@ def flatten(table: Layer, prefix: str = "") -> Layer:
     return flat
 
 
-def _files(path: Path, extending: tuple[Path, ...] = ()) -> Iterator[tuple[Path, Layer]]:
-    """What the recipe extends, and then the recipe itself."""
+def _files(path: Path, opened: list[Path], extending: tuple[Path, ...] = ()) -> Iterator[tuple[str, Layer]]:
+    """What the recipe extends, and then the recipe itself. `opened` gathers every file that is read."""
     if path.resolve() in extending:
         raise GaitError(f"{path} extends itself, directly or through other recipes. Remove one `extends`.")
-    if len(extending) > _MOST_FILES:
-        raise _too_many_files(extending[0])
+    opened.append(path)
+    if len(opened) > _MOST_FILES:
+        raise GaitError(f"{opened[0]} extends more than {_MOST_FILES} files, the limit. Merge some of them.")
     if path.stat().st_size > _LARGEST_FILE:
         raise GaitError(
             f"{path} is over {_LARGEST_FILE // 1024} KiB, the limit for a recipe. Check the path."
@@ -183,12 +180,8 @@ def _files(path: Path, extending: tuple[Path, ...] = ()) -> Iterator[tuple[Path,
             for base in parse(Several[str], table.pop("extends", []), "extends")
         ]
     for base in bases:
-        yield from _files(base, (*extending, path.resolve()))
-    yield path, table
-
-
-def _too_many_files(path: Path) -> GaitError:
-    return GaitError(f"{path} extends more than {_MOST_FILES} files, which is the limit. Merge some of them.")
+        yield from _files(base, opened, (*extending, path.resolve()))
+    yield str(path), table
 
 
 def _read_toml(text: str, origin: str) -> Layer:

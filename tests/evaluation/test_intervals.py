@@ -64,9 +64,18 @@ def test_the_intervals_hold_the_truth_about_as_often_as_they_say():
 
 
 def test_pairing_finds_a_steady_gain_that_the_two_intervals_hide():
-    worse, better = (with_hits([[n < p + gain for n in range(12)] for p in range(10)]) for gain in (0, 1))
+    worse, better = (
+        with_hits([[n < p + gain * (1 + p % 2) for n in range(12)] for p in range(10)]) for gain in (0, 1)
+    )
     assert worse.to_dict()["intervals"]["rank1"][1] > better.cross_view_rank1
-    assert differences([[worse], [better]])[0]["rank1"] == {"difference": 8.33, "interval": (8.33, 8.33)}
+    assert differences([[worse], [better]])[0]["rank1"] == {"difference": 12.5, "interval": (9.36, 15.64)}
+
+
+@pytest.mark.parametrize(("people", "reach"), [(5, 45.07), (300, 0.99)])
+def test_methods_that_agree_on_a_few_people_are_not_shown_to_be_equal(people, reach):
+    """With no disagreement in n people, up to 3 in n others might disagree."""
+    perfect = [with_hits([[True]] * people)]
+    assert differences([perfect, perfect])[0]["rank1"]["interval"] == (-reach, reach)
 
 
 def test_seeds_on_the_same_people_do_not_count_as_more_people():
