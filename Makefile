@@ -3,7 +3,7 @@ TORCH ?= 2.13.0
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: install test test-lowest lint demo bundled bench-real bench-views bench-ablation bench-baselines bench-speed bench-scale bench-gpu
+.PHONY: install test test-lowest lint docs demo bundled bench-real bench-views bench-ablation bench-baselines bench-speed bench-scale bench-gpu
 
 install: $(READY)
 
@@ -29,6 +29,10 @@ lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+docs: $(READY)
+	$(BIN)/python tools/reference.py
+	$(BIN)/python bench/publish.py
 
 demo: $(READY)
 	$(BIN)/gaitembed synth --out runs/demo-people --people 300 --layout oumvlp --views 0,30,60,90
@@ -63,4 +67,3 @@ bench-scale: $(READY)
 bench-gpu: $(READY)
 	$(BIN)/pytest -q tests/gpu
 	$(BIN)/python bench/gpu.py
-	$(BIN)/python bench/publish.py

@@ -23,10 +23,7 @@ def markdown(name: str) -> str:
     found = {getattr(topic, name) for topic in topics if hasattr(topic, name)}
     if len(found) != 1:
         raise LookupError(f"bench/tables/ has {len(found)} functions named {name}, and should have one.")
-    try:
-        header, rows = found.pop()()
-    except FileNotFoundError:
-        return "Not measured."
+    header, rows = found.pop()()
     first, *rest = ("| " + " | ".join(map(str, cells)) + " |" for cells in (header, *rows))
     return "\n".join([first, "|---" * len(header) + "|", *rest])
 

@@ -13,6 +13,6 @@ Table = tuple[Sequence[str], Sequence[Sequence[object]]]
 
 
 def read(name: str) -> list[dict[str, str]]:
-    """The rows of bench/results/NAME.csv. If there is no such file, the table says "Not measured."."""
+    """The rows of bench/results/NAME.csv."""
     with (RESULTS / f"{name}.csv").open(newline="") as file:
         return list(csv.DictReader(file))

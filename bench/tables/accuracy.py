@@ -1,4 +1,6 @@
-"""Accuracy beside the peers, the time to match GaitBase, and the ablation. All on simulated people."""
+"""Accuracy beside the peers, the time to match GaitBase, and what attention and each loss add."""
+
+from statistics import fmean
 
 from tables import Table, read
 
@@ -14,87 +16,60 @@ CONTENDERS = {
     "3d_net": "Our 3D net",
     "fusion": "Our fusion",
 }
-SETTINGS = {"oumvlp": "OU-MVLP", "oulp": "OULP"}
 
 
 def differences(row: dict[str, str]) -> list[str]:
     return [column for column in row if column.isdigit()]
 
 
-def _by_difference(results: str, metric: str) -> Table:
-    rows = [row for row in read(results) if row["metric"] == metric]
-    columns = ["cross_view", *differences(rows[0])]
-    header = [f"{rows[0]['test_people']} {rows[0]['data']} people", "Cross-view", *columns[1:]]
-    return header, [[CONTENDERS[row["contender"]], *map(row.get, columns)] for row in rows]
+def _by_difference(setting: str, metric: str, heading: str) -> Table:
+    """Every thirtieth degree of OU-MVLP's views, and each of OULP's. The plots show them all."""
+    rows = [row for row in read(f"views_{setting}") if row["metric"] == metric]
+    angles = differences(rows[0])[:: 2 if setting == "oumvlp" else 1]
+    return [heading, "Cross-view", *(f"{angle}°" for angle in angles)], [
+        [CONTENDERS[row["contender"]], row["cross_view"], *map(row.get, angles)] for row in rows
+    ]
 
 
 def oumvlp_rank1() -> Table:
-    return _by_difference("views_oumvlp", "rank1")
+    return _by_difference("oumvlp", "rank1", "Rank-1")
 
 
 def oumvlp_eer() -> Table:
-    return _by_difference("views_oumvlp", "eer")
+    return _by_difference("oumvlp", "eer", "Equal error rate")
 
 
 def oulp_rank1() -> Table:
-    return _by_difference("views_oulp", "rank1")
+    return _by_difference("oulp", "rank1", "Rank-1")
 
 
 def oulp_eer() -> Table:
-    return _by_difference("views_oulp", "eer")
-
-
-def gpu_rank1() -> Table:
-    return _by_difference("views_oumvlp_gpu", "rank1")
-
-
-def training_received() -> Table:
-    header = ["Views", "Contender", "People trained on", "Budget, s", "Seconds used", "Steps", "Walks seen"]
-    return [*header, "Validation rank-1"], [
-        [
-            *(views, CONTENDERS[row["contender"]], row["train_people"], row["budget"], row["seconds"]),
-            *(f"{int(row['steps']):,}", f"{int(row['clips']):,}", row["validation_rank1"]),
-        ]
-        for setting, views in SETTINGS.items()
-        for row in read(f"views_{setting}")
-        if row["metric"] == "rank1" and int(row["steps"])
-    ]
+    return _by_difference("oulp", "eer", "Equal error rate")
 
 
 def time_to_match() -> Table:
-    header = ["Views", "Network", "Seconds", "Rank-1", "Quarter GaitBase: seconds", "Rank-1", "Times shorter"]
-    return header, [
-        [
-            *(views, CONTENDERS[name], row["seconds"], row["rank1"], row["peer_seconds"], row["peer_rank1"]),
-            f"{float(row['peer_seconds']) / float(row['seconds']):.1f}"
-            if row["reached"] == "yes"
-            else "not reached",
-        ]
-        for setting, views in SETTINGS.items()
-        for name, row in {row["contender"]: row for row in read(f"race_{setting}")}.items()  # the last try
+    reached = [row for row in read("race_oumvlp") if row["reached"] == "yes"]
+    return ["", CONTENDERS[reached[0]["peer"]], *(CONTENDERS[row["contender"]] for row in reached)], [
+        ["Seconds", reached[0]["peer_seconds"], *(row["seconds"] for row in reached)]
     ]
 
 
-def _ablation(results: str) -> Table:
-    rows = read(results)
-    figures = {
-        "validation_rank1": f"{rows[0]['validation_people']} validation people: cross-view rank-1",
-        "cross_view": f"{rows[0]['test_people']} test people: cross-view rank-1",
-        "same_view": "Same view",
-        "eer_cross_view": "Cross-view EER",
+def losses() -> Table:
+    variants = {"whole": "Both losses", "contrastive alone": "Contrastive", "triplet alone": "Triplet"}
+    scores = {
+        (row["contender"], row["variant"]): f"{row['cross_view']} ± {row['cross_view_spread']}"
+        for row in read("ablation_oumvlp")
     }
-    return ["Network", "Variant", "Steps", "Seconds", *figures.values()], [
-        [
-            *(CONTENDERS[row["contender"]], row["variant"], row["steps"], row["seconds"]),
-            *(f"{row[figure]} ± {row[f'{figure}_spread']}" for figure in figures),
-        ]
-        for row in rows
+    return ["Network", *variants.values()], [
+        [CONTENDERS[name], *(scores[name, variant] for variant in variants)] for name in ("gei_net", "3d_net")
     ]
 
 
-def oumvlp_ablation() -> Table:
-    return _ablation("ablation_oumvlp")
-
-
-def oulp_ablation() -> Table:
-    return _ablation("ablation_oulp")
+def attention() -> Table:
+    parts = {"views": "Views", "pace_and_bag": "Pace and bag", "scenes": "Scenes", "clothes": "Clothes"}
+    rows = []
+    for setting, label in ("true", "With"), ("false", "Without"):
+        seeds = [row for row in read("attention") if row["attention"] == setting]
+        means = (f"{fmean(float(seed[part]) for seed in seeds):.1f}" for part in (*parts, "score"))
+        rows.append([label, *means, ", ".join(seed["score"] for seed in seeds)])
+    return ["Attention", *parts.values(), "Real-people score", "Each seed's score"], rows

@@ -34,36 +34,27 @@ NETWORKS = {
     **{f"gei_net:{template}": f"Our 2D net on {label}" for template, label in _TEMPLATES.items()},
     "bundled": "Bundled model",
 }
-_ANGLES = {"simulated": ("0", "30", "60", "90"), "real": ("0", "45", "90")}
 
 
 def baselines() -> Table:
     rows = {(row["method"], row["data"]): row for row in read("baselines")}
-    people = {data: row["test_people"] for (_, data), row in rows.items()}
-    angles = {data: _ANGLES[data] for data in people}
-    header = ["Method"]
-    for data, (same, *others) in angles.items():
-        header += [f"{people[data]} {data} people: {same}°", *(f"{angle}°" for angle in others)]
-    return [*header, "Describe, ms", "Compare with 1,000, ms"], [
+    labels = {name: label for name, label in (CLASSICAL | NETWORKS).items() if name != "bundled"}
+    return [
+        "Method",
+        "Simulated, same view",
+        "Simulated, cross-view",
+        "Real, same view",
+        "Real, cross-view",
+        "Milliseconds",
+    ], [
         [
             label,
-            *(rows[name, data][angle] for data in angles for angle in angles[data]),
-            *(rows[name, "simulated"][time] for time in ("describe_ms", "compare_ms")),
+            rows[name, "simulated"]["0"],
+            rows[name, "simulated"]["cross_view"],
+            rows[name, "real"]["0"],
+            rows[name, "real"]["cross_view"],
+            rows[name, "simulated"]["compare_ms"],
         ]
-        for name, label in (CLASSICAL | NETWORKS).items()
-        if all((name, data) in rows for data in angles)
-    ]
-
-
-def baselines_training() -> Table:
-    return ["Network", "Simulated people trained on", "Budget, s", "Seconds used", "Steps"], [
-        [
-            NETWORKS[row["method"]],
-            row["train_people"],
-            row["budget"],
-            row["seconds"],
-            f"{int(row['steps']):,}",
-        ]
-        for row in read("baselines")
-        if row["steps"] and row["data"] == "simulated"
+        for name, label in labels.items()
+        if (name, "real") in rows
     ]

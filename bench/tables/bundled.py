@@ -1,8 +1,8 @@
-"""How well the bundled model does: the README's table, the model card's and the simulator's."""
+"""How well the bundled model does: the README's table and the model card's."""
 
 from tables import Table, read
 
-NAMES = {"gei": "plain GEI", "bundled": "**bundled**", "gaitset": "GaitSet"}
+NAMES = {"gei": "Plain GEI", "bundled": "**Bundled**", "gaitset": "GaitSet"}
 PARTS = {
     "views": "From another side (CASIA-A, 10 people)",
     "pace_and_bag": "At another pace, or with a bag (CASIA-C, 25 people)",
@@ -10,42 +10,18 @@ PARTS = {
     "clothes": "In other clothes (KTH videos)",
     "score": "**Their mean, the real-people score**",
 }
-MEASURES = {
-    "trochanterionheight": "Height of the hip",
-    "lateralfemoralepicondyleheight": "Height of the knee",
-    "chestdepth": "Depth of the chest",
-    "waistbreadth": "Breadth of the waist",
-    "waistdepth": "Depth of the waist",
-    "hipbreadth": "Breadth of the hips",
-    "buttockdepth": "Depth of the hips",
-    "headbreadth": "Breadth of the head",
-    "headlength": "Length of the head",
-    "footlength": "Length of the foot",
-    "correlation of waistbreadth and waistdepth": "Correlation of the waist's breadth and depth",
-    "correlation of hipbreadth and buttockdepth": "Correlation of the hips' breadth and depth",
-}
 FIGURES = {
-    "same_view": "Rank-1, same view",
-    "cross_view": "Across views",
-    "apart_45": "45 apart",
-    "apart_90": "90 apart",
-    "eer_same_view": "EER, same view",
-    "eer_cross_view": "EER, across",
+    "same_view": "Same view",
+    "apart_45": "45° apart",
+    "apart_90": "90° apart",
+    "eer_cross_view": "Cross-view EER",
 }
 
 
 def headline() -> Table:
     models = read("real_neural")
-    return ["Rank-1 in percent", *(NAMES[row["model"]] for row in models)], [
+    return ["Ranked first, in percent", *(NAMES[row["model"]] for row in models)], [
         [part, *(f"{float(row[key]):.0f}" for row in models)] for key, part in PARTS.items()
-    ]
-
-
-def real_people() -> Table:
-    return ["Model", "KTH's segmenter", "Views", "Pace and bag", "Scenes", "Clothes", "The score"], [
-        [NAMES[row["model"]], segmenter, *map(row.get, PARTS)]
-        for segmenter in ("neural", "background")
-        for row in read(f"real_{segmenter}")
     ]
 
 
@@ -53,6 +29,7 @@ def bundled_accuracy() -> Table:
     return ["People", "Model", *FIGURES.values()], [
         [f"{row['people']} {row['data']}", NAMES.get(row["model"], row["model"]), *map(row.get, FIGURES)]
         for row in read("bundled_accuracy")
+        if row["model"] == "bundled" or (row["data"] == "real" and row["model"] != "gei")
     ]
 
 
@@ -64,9 +41,3 @@ def bundled_steadiness() -> Table:
     first, *others = next(iter(changes.values()))
     header = ["Change", f"Gallery: {first}", *map(str.capitalize, others)]
     return header, [[change, *galleries.values()] for change, galleries in changes.items()]
-
-
-def proportions() -> Table:
-    return ["In percent of height, mean and deviation", "Real", "Simulated"], [
-        [MEASURES[row["measure"]], row["real"], row["simulated"]] for row in read("proportions")
-    ]

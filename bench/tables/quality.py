@@ -10,12 +10,7 @@ WALKERS = {
 
 
 def quality() -> Table:
-    return ["Masks", "Fine", "Poor", "Refused"], [
-        [
-            WALKERS.get(row["masks"], row["masks"].replace("_", " ").capitalize()),
-            row["fine"],
-            row["poor"],
-            row["refused"],
-        ]
-        for row in read("quality")
-    ]
+    rows, grades = read("quality"), ("fine", "poor", "refused")
+    walkers = [[WALKERS[row["masks"]], *map(row.get, grades)] for row in rows if row["masks"] in WALKERS]
+    others = (sum(int(row[grade]) for row in rows if row["masks"] not in WALKERS) for grade in grades)
+    return ["Masks", "Fine", "Poor", "Refused"], [*walkers, ["Drawn objects and incomplete walkers", *others]]

@@ -1,4 +1,4 @@
-"""Large data, and the GPU."""
+"""Large data."""
 
 from tables import Table, read
 
@@ -11,43 +11,23 @@ def scale_reading() -> Table:
 
 
 def scale_training() -> Table:
-    header = ["Sequences", "Store", "To the first loss", "A step", "Peak memory", "Cores"]
-    return header, [
+    return ["Walks", "Store, GB", "Seconds to start", "A step, ms", "Peak MB"], [
         [
             f"{int(row['sequences']):,}",
-            f"{row['store_gb']} GB",
-            f"{float(row['first_loss_ms']) / 1000:.1f} s",
-            f"{float(row['step_ms']):.0f} ms",
-            f"{int(row['peak_mb']):,} MB",
-            row["cores"],
+            row["store_gb"],
+            f"{float(row['first_loss_ms']) / 1000:.1f}",
+            f"{float(row['step_ms']):.0f}",
+            f"{int(row['peak_mb']):,}",
         ]
         for row in read("scale_training")
     ]
 
 
 def scale_commands() -> Table:
-    return ["Work", "Walks", "Time", "For each walk", "Peak memory", "Cores"], [
-        [
-            row["work"],
-            f"{int(row['walks']):,}",
-            f"{float(row['ms']) / 1000:.1f} s",
-            f"{float(row['ms']) / int(row['walks']):.1f} ms",
-            f"{int(row['peak_mb']):,} MB",
-            row["cores"],
-        ]
-        for row in read("scale_commands")
-    ]
-
-
-def gpu() -> Table:
-    return ["Work", "Time", "Times quicker", "GPU busy", "Peak GPU memory", "GPU"], [
-        [
-            row["work"],
-            f"{row['ms']} ms",
-            row["times_quicker"],
-            row["busy_percent"] and f"{row['busy_percent']}%",
-            f"{int(row['peak_gpu_mb']):,} MB",
-            row["device"],
-        ]
-        for row in read("gpu")
+    rows = read("scale_commands")
+    most = max(int(row["walks"]) for row in rows)
+    return [f"On {most:,} walks", "Seconds", "Peak MB"], [
+        [row["work"], f"{float(row['ms']) / 1000:.1f}", f"{int(row['peak_mb']):,}"]
+        for row in rows
+        if int(row["walks"]) == most
     ]

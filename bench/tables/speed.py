@@ -11,47 +11,44 @@ PEOPLE = {"enrolled": "Other walks of enrolled people", "strangers": "Walks of p
 
 
 def cpu_speed() -> Table:
-    header = ["Work", "Time", "Peak memory", "Baseline", "Its time", "Its memory", "Result"]
-    return header, [
+    return ["Work", "Time", "Peak MB", "Baseline", "Its time", "Its peak MB"], [
         [
             row["work"],
             _duration(float(row["seconds"])),
-            f"{int(row['peak_mb']):,} MB",
+            f"{int(row['peak_mb']):,}",
             row["baseline"],
             _duration(float(row["baseline_seconds"])),
-            f"{int(row['baseline_peak_mb']):,} MB",
-            f"{float(row['value']):.3g} {row['measure']}",
+            f"{int(row['baseline_peak_mb']):,}",
         ]
         for row in read("speed")
     ]
 
 
 def headline_speed() -> Table:
-    return ["Work", "Beside", "Result"], [
-        [row["work"], row["baseline"], f"{float(row['value']):.0f} times quicker"]
+    return ["Work", "Beside", "Times quicker"], [
+        [row["work"], row["baseline"], f"{float(row['value']):.0f}"]
         for row in read("speed")
         if row["baseline"] in ("GaitSet", "GaitBase", "FAISS flat")
     ]
 
 
 def cpu_frame_rates() -> Table:
-    return ["Work", "Frames a second", "Peak memory"], [
-        [FRAMES[row["work"]], f"{int(row['frames_a_second']):,}", f"{int(row['peak_mb']):,} MB"]
-        for row in read("speed_frames")
+    return ["Work", "Frames a second"], [
+        [FRAMES[row["work"]], f"{int(row['frames_a_second']):,}"] for row in read("speed_frames")
     ]
 
 
 def bfloat16_moves() -> Table:
-    header = ["Real walks", "Mean move", "Largest move", "Distance to the nearest other walk", "bfloat16 was"]
+    header = ["Real walks", "Mean move", "Largest move", "Distance to the nearest other walk"]
     return header, [
-        [row["walks"], row["mean_move"], row["largest_move"], row["nearest_walk"], row["bfloat16"]]
+        [row["walks"], row["mean_move"], row["largest_move"], row["nearest_walk"]]
         for row in read("precision")
     ]
 
 
 def same_top_match() -> Table:
-    return ["Queries", "How many", "The same top match as FAISS flat", "Embedded by the model"], [
-        [PEOPLE[row["people"]], f"{int(row['queries']):,}", f"{row['same']}%", f"`{row['model']}`"]
+    return ["Queries", "How many", "The same nearest walk"], [
+        [PEOPLE[row["people"]], f"{int(row['queries']):,}", f"{row['same']}%"]
         for row in read("speed_top_match")
     ]
 

@@ -13,18 +13,25 @@ RUNS = {
 
 def video_kth() -> Table:
     header = ["Segmenter", "Passes found", "Other walks", "Videos that need a pick"]
-    return [*header, "Rank-1, other scene", "Rank-1, other clothes"], [
-        [label, *_summary(read(name))] for name, label in RUNS.items()
-    ]
+    usual, rows = _ranks(read("video_kth")), []
+    for name, label in RUNS.items():
+        changes = (f"{rank - base:+.0f}" for rank, base in zip(_ranks(read(name)), usual, strict=True))
+        rows.append([label, *_counts(read(name)), *(("", "") if name == "video_kth" else changes)])
+    return [*header, "Another scene", "Other clothes"], rows
 
 
-def _summary(rows: list[dict[str, str]]) -> list[object]:
+def _counts(rows: list[dict[str, str]]) -> list[object]:
     found, passes, walks, picks, videos = (
         sum(int(row[column]) for row in rows)
         for column in ("found", "passes", "walks", "videos_needing_a_pick", "people")
     )
+    return [f"{found} of {passes}", walks - found, f"{picks} of {videos}"]
+
+
+def _ranks(rows: list[dict[str, str]]) -> list[float]:
+    """Rank-1 in another scene, and in other clothes."""
     pairs = [(row, other["scene"]) for row in rows for other in rows if other is not row]
-    ranks = [
+    return [
         mean(
             float(row[f"against_{other}"])
             for row, other in pairs
@@ -32,19 +39,17 @@ def _summary(rows: list[dict[str, str]]) -> list[object]:
         )
         for clothes in (False, True)
     ]
-    return [f"{found} of {passes}", walks - found, f"{picks} of {videos}", *map(round, ranks)]
 
 
 def video_speed() -> Table:
-    header = ["Segmenter", "Picture", "Seconds of video", "Times real time", "Peak memory"]
-    return [*header, "Of that, the walks found"], [
+    header = ["Segmenter", "Picture", "Seconds of video", "Times real time", "Peak MB"]
+    return header, [
         [
             f"`{row['segmenter']}`",
             f"{row['height']}p",
             f"{int(row['seconds']):,}",
             row["times_real_time"],
-            f"{row['peak_mb']} MB",
-            f"{row['walks_mb']} MB",
+            row["peak_mb"],
         ]
         for row in read("video_speed") + read("video_memory")
     ]

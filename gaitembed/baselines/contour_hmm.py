@@ -15,7 +15,11 @@ from gaitembed.walks.table import Clip
 
 @dataclass
 class ContourHmm(ScoringMethod):
-    """The walk whose HMM gives the probe the best forward probability wins."""
+    """An HMM of the unwrapped contour. The walk whose HMM gives the probe the best probability wins.
+
+    The 300 samples, 5 states and 3 Gaussians are the source's. Ours has an HMM for each enrolled walk and not
+    for each person, and its Gaussians share one fixed variance.
+    """
 
     states: int = 5
     gaussians: int = 3

@@ -14,7 +14,11 @@ from gaitembed.walks.table import Clip
 
 @dataclass
 class Tsvd(ViewPairMethod):
-    """Each view's image is that view's projection of one vector, which belongs to the person."""
+    """View transformation by truncated SVD: each view's GEI is a projection of one vector for the person.
+
+    Our TSVD, SVR and CMCC subtract each view's mean image, match walks from one view directly, and refuse a
+    view that they were not fitted on.
+    """
 
     rank: int = 40
 
@@ -29,7 +33,11 @@ class Tsvd(ViewPairMethod):
 
 @dataclass
 class Svr(ViewPairMethod):
-    """Each pixel of the gallery's view is regressed from the probe's pixels that correlate best with it."""
+    """View transformation by support vector regression, from the probe's GEI to the gallery's view.
+
+    Each pixel is regressed from the probe's pixels that correlate best with it. Ours is linear, with a
+    squared loss, on GEIs of 32 x 22.
+    """
 
     inputs: int = 60
     penalty: float = 2.0
@@ -62,7 +70,10 @@ class Svr(ViewPairMethod):
 
 @dataclass
 class Cmcc(ViewPairMethod):
-    """Canonical correlation analysis for each pair of views. The stronger the correlation, the nearer."""
+    """Canonical correlation analysis for each pair of views. The stronger the correlation, the nearer.
+
+    Ours is one regularised analysis of the whole GEI after PCA, with no clustering into segments.
+    """
 
     components: int = 100
     dimensions: int = 20

@@ -10,7 +10,11 @@ from gaitembed.walks.table import Clip
 
 
 class HumanId(ScoringMethod):
-    """Each of the probe's periods slides along the gallery's walk. The median best overlap counts."""
+    """The matching of the HumanID baseline (Sarkar et al.), on silhouettes that are given.
+
+    Each of the probe's periods slides along the gallery's walk, and the median best overlap counts. Ours
+    slides around the end of that walk, so that single cycles match at any phase.
+    """
 
     def describe(self, clip: Clip) -> np.ndarray:
         """The silhouettes at one bit for a pixel: (time, height / 8, width)."""

@@ -27,7 +27,13 @@ def leg_angles(frames: np.ndarray, band: tuple[float, float]) -> np.ndarray:
 
 @dataclass
 class Thigh(Method):
-    """Each harmonic's magnitude times its phase, in the Fourier series of a thigh's angle."""
+    """The pendular thigh model (Cunado, Nixon and Carter): the Fourier series of a thigh's angle from the
+    side.
+
+    Each harmonic gives its magnitude times its phase. Our angle comes from lines fitted to the silhouette's
+    edges, not from evidence gathering in the grey image. A constant is appended, so that unit length keeps
+    the signature's size.
+    """
 
     harmonics: int = 5
 

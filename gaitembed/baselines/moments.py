@@ -32,7 +32,11 @@ def velocity_moments(frames: np.ndarray, order: int, velocity_order: int) -> np.
 
 @dataclass
 class VelocityMoments(Method):
-    """Keeps the moments that best tell people apart by analysis of variance, each at the same scale."""
+    """Velocity moments (Shutler and Nixon): moments of the shape, weighted by the centroid's velocity.
+
+    It keeps those that best tell people apart by analysis of variance, each at the same scale. Alignment has
+    removed the walker's travel, so our velocity is only the centroid's sway within the frame.
+    """
 
     learns = True
     order: int = 4

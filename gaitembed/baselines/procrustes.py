@@ -20,6 +20,12 @@ def mean_shape(frames: np.ndarray) -> np.ndarray:
 
 
 class Procrustes(Method):
+    """The Procrustes mean shape (Wang et al.): the walk's average outline, whatever its size and rotation.
+
+    Ours has 64 contour points. Its vector is the shape's outer product, whose distances rank exactly as the
+    Procrustes distance does.
+    """
+
     def describe(self, clip: Clip) -> np.ndarray:
         """The shape u as the matrix uu*, which no rotation changes.
 
@@ -32,7 +38,11 @@ class Procrustes(Method):
 
 
 class StaticDynamic(ScoringMethod):
-    """The mean shape and the trajectories of thighs and shins each give a distance. Their product decides."""
+    """The mean shape together with the angles of thighs and shins (Wang, Ning, Tan and Hu), in a side view.
+
+    Each gives a distance, and their product decides. Our angles come from lines fitted to the silhouette's
+    edges, not from a tracked body model.
+    """
 
     def describe(self, clip: Clip) -> np.ndarray:
         """The mean shape's real and imaginary parts, then (phases, 4) angles, in one flat array."""

@@ -13,7 +13,7 @@ from gaitembed.walks.table import Clip
 
 @dataclass
 class Pca(Method):
-    """The principal components. The other projections are found among them."""
+    """The principal components of a template, by randomised SVD. The other projections start from them."""
 
     learns = True
     template: str = "gei"
@@ -45,7 +45,10 @@ class Pca(Method):
 
 @dataclass
 class Lda(Pca):
-    """Linear discriminant analysis, with a person's walks from all views as one class."""
+    """Linear discriminant analysis after PCA, with a person's walks from all views as one class.
+
+    Ours regularises the scatter that it inverts by `shrinkage`, as do our LPP and ViDP.
+    """
 
     dimensions: int = 60
     shrinkage: float = 0.1
@@ -76,8 +79,9 @@ class Lpp(Lda):
 class Vidp(Lda):
     """View-invariant discriminative projection: one for all views, so no view need be known.
 
-    It draws each walk to its person's other walks and away from the nearest strangers. Who is nearest
-    depends on the projection, so the two are found in turn.
+    It draws each walk to its person's other walks and away from the nearest strangers. Who is nearest depends
+    on the projection, so the two are found in turn. Ours draws all of a person's walks together, and finds
+    only the strangers anew in each round.
     """
 
     neighbours: int = 10

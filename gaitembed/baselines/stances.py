@@ -16,6 +16,12 @@ _FRAMES_FOR_PCA = 6000
 
 @dataclass
 class DynamicsNormalised(ScoringMethod):
+    """Dynamics-normalised gait (Liu and Sarkar): an HMM sorts frames into 20 stances, each with its own LDA.
+
+    Ours has one HMM for all views, which sees the principal components of a frame less its walk's mean. A
+    skipped stance takes the nearest stance's frames.
+    """
+
     learns = True
     stances: int = 20
     observed: int = 8

@@ -32,7 +32,10 @@ def symmetry_map(frames: np.ndarray, reach: float) -> np.ndarray:
 
 @dataclass
 class Symmetry(Method):
-    """The low Fourier coefficients of the symmetry map of the whole cycles."""
+    """The low Fourier coefficients of a walk's symmetry map (Hayfron-Acquah, Nixon and Carter).
+
+    Our edges are 128 points of the outer contour, of equal strength, and the coefficients keep their phase.
+    """
 
     reach: float = 0.2
     """In frame heights."""

@@ -67,7 +67,10 @@ def chrono_image(frames: np.ndarray) -> np.ndarray:
 
 @dataclass
 class Geni(Method):
-    """The template's pixels as the vector."""
+    """The gait entropy image (Bashir, Xiang and Gong), which is bright where the silhouette varies.
+
+    Its pixels are the vector. Ours is taken over the whole walk, not over whole cycles.
+    """
 
     template = "geni"
 
@@ -80,8 +83,19 @@ class Geni(Method):
 
 
 class Gfi(Geni):
+    """The gait flow image (Lam, Cheung and Liu), which shows how often each pixel moves.
+
+    Ours uses Farnebäck's optical flow, and counts a move of over 1/128 of the frame's height.
+    """
+
     template = "gfi"
 
 
 class Cgi(Geni):
+    """The chrono-gait image (Wang et al.), which colours each frame's contour by its phase in the step.
+
+    Our contour is the morphological gradient, and our phase is the legs' spread between its least and
+    greatest in the walk.
+    """
+
     template = "cgi"

@@ -22,7 +22,11 @@ def unwrapped(clip: Clip) -> np.ndarray:
 
 @dataclass
 class Unwrapping(ScoringMethod):
-    """A walk is a trajectory among the signal's principal components. Two match by correlation."""
+    """Contour unwrapping (Wang, Tan, Ning and Hu): the outline becomes its distances from the centroid.
+
+    A walk is a trajectory among that signal's principal components, and two match by correlation. Ours
+    averages the trajectory into one cycle of 32 steps, in place of searching over time scales.
+    """
 
     learns = True
     components: int = 30

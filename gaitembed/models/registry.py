@@ -99,8 +99,16 @@ def register_backbone(name: str, takes: Input) -> Callable[[Build], Build]:
         takes: "energy" for (batch, channels, height, width), or "frames" for (batch, time, height, width).
             Both are floats in 0..1.
 
+    Returns:
+        The decorator, which leaves the class as it is.
+
     Raises:
         GaitError: `takes` is neither.
+
+    Example:
+        >>> @gaitembed.register_backbone("pixels", takes="energy")
+        ... def pixels(height, size=64):
+        ...     return nn.Sequential(nn.Flatten(), nn.Linear(height * height * 11 // 16, size))
     """
     if takes not in ("energy", "frames"):
         raise GaitError(f"a backbone takes 'energy' or 'frames', not {takes!r}.")
@@ -117,6 +125,15 @@ def register_model(name: str) -> Callable[[Kind], Kind]:
 
     Args:
         name: Its key under a recipe's `model.networks`. If it learns nothing, `--model` takes it too.
+
+    Returns:
+        The decorator, which leaves the class as it is.
+
+    Example:
+        >>> @gaitembed.register_model("widths")
+        ... class Widths(gaitembed.Embedder):
+        ...     def features(self, clips):
+        ...         return [clip.energy.sum(axis=1) for clip in clips]
     """
 
     def register(kind: Kind) -> Kind:

@@ -83,9 +83,21 @@ def film(
 def walk_masks(
     seed: int, person: int, take: int, view: float, frames: int = 36, wearing: Wearing = "usual"
 ) -> np.ndarray:
-    """One walk of a simulated data set, at 25 frames a second: (frames, 240, 320) uint8 masks.
+    """One walk of a simulated data set, at 25 frames a second.
 
-    A seed fixes the people, and one camera for each view: 0 degrees sees them coming and 90 from the side.
+    Args:
+        seed: Fixes the people, and one camera for each view.
+        person: Which person walks.
+        take: Which of their walks it is.
+        view: The camera's angle in degrees: 0 sees them coming, and 90 from the side.
+        frames: How long the walk is.
+        wearing: "usual", "bag" or "coat".
+
+    Returns:
+        The masks, (frames, 240, 320) uint8.
+
+    Example:
+        >>> vectors = gaitembed.load().embed([walk_masks(0, person=3, take=0, view=90)])
     """
     walker = _written_person(seed, person)
     view_key = round(view % 360 * 100)

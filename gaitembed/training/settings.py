@@ -21,13 +21,13 @@ Amount = Annotated[float, Field(ge=0)]
 @dataclass(frozen=True)
 class DataSettings:
     source: str | None = None
-    """Any source with subjects. `--data` replaces it."""
+    """Any source that says whose walks it holds. `--data` replaces it."""
     simulate: Population | None = None
-    """Simulated people, in place of a source."""
+    """Simulated people in place of a source: a table of `people`, `walks`, `frames` and `seed`."""
     protocol: str | None = None
-    """Whose split says who trains. Default: the layout's own. `all` trains on everyone."""
+    """Says who trains; by default the data set's own. `all` is everyone who is not marked `test`."""
     segmenter: Literal["neural", "background"] | None = None
-    """How people are found in video. `--segmenter` replaces it."""
+    """How people are found in video: `neural`, the default, or `background`. `--segmenter` replaces it."""
     store: str = "runs/stores"
     """The folder for prepared stores. Runs with the same data and preprocessing share one."""
     apply_at: str | None = None
@@ -38,54 +38,69 @@ class DataSettings:
 
 @dataclass(frozen=True)
 class ModelSettings:
+    """A key that is left unset takes its value from `start_from`, or else its default."""
+
     networks: dict[str, dict[str, Any]] = field(default_factory=dict)
-    """New networks: each backbone's name, and its options."""
+    """New networks or a classical method: a table of options under each one's name."""
     start_from: Several[str] = ()
     """In place of new networks, those of model files, run folders, `bundled`, or recipes to train first."""
     weights: Several[Annotated[float, Field(ge=1e-6, le=1e6)]] = ()
     """The share of each entry of `start_from`. Default: each network's is chosen on validation people."""
     window: Annotated[int, Field(ge=8, le=256)] | None = None
+    """The frames that a sequence network sees at once, 30 by default. Shorter walks are looped."""
     windowed_energy: bool | None = None
+    """In a fusion, show the GEI network each window's GEI and not the whole walk's. Off by default."""
     mirror: bool | None = None
+    """Embed a walk as the mean of itself and its mirror image. Off by default."""
     half: bool | None = None
+    """Store the weights as float16, at half the size. Off by default."""
     template: Literal["gei", "geni", "gfi", "cgi", "gei+cgi"] | None = None
-    """These five are `ModelConfig`'s. Unset, they come from `start_from` or its defaults."""
+    """The image of a walk that a 2D network reads: `gei`, the default, `geni`, `gfi`, `cgi` or `gei+cgi`."""
 
 
 @dataclass(frozen=True)
 class BatchSettings:
     people: Annotated[int, Field(ge=2)] = 32
+    """How many people a batch holds, over all GPUs together."""
     walks: Annotated[int, Field(ge=2)] = 4
-    """Of each person. One who has fewer gives some twice, augmented differently."""
+    """How many walks of each person. Someone who has fewer gives some twice, augmented differently."""
     alike: Annotated[int, Field(ge=1)] = 1
-    """Draw people this many at a time from one `group`, a column that marks look-alikes."""
+    """Draw people this many at a time from one `group`: a manifest column, or the simulator's look-alikes."""
     allow_fewer_people: bool = False
     """Where the data has fewer than `people`, take them all in place of refusing."""
     frames: Literal["ordered", "unordered"] = "ordered"
-    """A stretch of each walk, or frames from anywhere in it."""
+    """`ordered` takes a stretch of each walk, and `unordered` takes frames from anywhere in it."""
     skip: Annotated[int, Field(ge=0, le=256)] = 0
     """An ordered stretch is this many frames longer than the window, and as many are left out at random."""
 
 
 @dataclass(frozen=True)
 class AugmentSettings:
-    """Each is a probability or the bound of a uniform draw around no change; 0 switches it off."""
+    """Each key is a probability, or the bound of a uniform draw around no change, and 0 switches it off.
+
+    A walk's GEI and its frames share one draw. The last two keys apply to ordered frames alone.
+    """
 
     flip: Share = 0.5
+    """The probability of mirroring."""
     rotate: Annotated[float, Field(ge=0, le=45)] = 2.0
-    """Degrees."""
+    """The bound on rotating, in degrees."""
     rotate_share: Share = 1.0
     """The probability of rotating at all."""
     perspective: Share = 0.0
-    """The probability of stretching a random trapezoid of the frame to fill it."""
+    """The probability of stretching a trapezoid, with corners up to 9 pixels in 64 inwards, to fill the
+    frame.
+    """
     shear: Slight = 0.03
-    """Pixels sideways for each pixel of height."""
+    """The bound on leaning, in pixels sideways for each pixel of height."""
     shift: Slight = 0.01
-    """As a share of the height."""
+    """The bound on moving the walker, as a share of the height."""
     scale: Slight = 0.02
+    """The bound on resizing the walker, as a share of the height."""
     aspect_per_person: Slight = 0.1
-    """Widens all of a person's walks in a batch alike, which makes a new person."""
+    """The bound on widening all of a person's walks in a batch alike, which makes a new person."""
     aspect_per_walk: Slight = 0.025
+    """The bound on widening each walk further."""
     erase: Share = 0.2
     """The probability that a box is blanked in every frame."""
     thickness: Annotated[float, Field(ge=0, le=2)] = 0.5
@@ -116,17 +131,19 @@ class LossSettings:
 @dataclass(frozen=True)
 class TrainSettings:
     steps: Annotated[int, Field(ge=0)] = 10_000
+    """How many batches to train on."""
     optimizer: Literal["adamw", "muon", "sgd"] = "adamw"
-    """`muon` orthogonalises each weight matrix's update, and leaves the rest to AdamW. `sgd` has momentum."""
+    """`adamw`, `sgd` with momentum 0.9, or `muon`, which orthogonalises each weight matrix's update."""
     learning_rate: Annotated[float, Field(gt=0)] = 2e-3
-    """At its peak."""
+    """The rate at its peak."""
     warmup: Share = 0.05
     """The share of the steps over which the rate rises. It then falls linearly to nothing."""
     drops: Several[Share] = ()
-    """Shares of the steps at which the rate drops to a tenth, in place of falling linearly."""
+    """Shares of the steps at which the rate drops to a tenth, in place of falling. `[1]` is constant."""
     weight_decay: Amount = 0.05
+    """How strongly the weights are drawn towards 0. Under `sgd` it applies to every parameter."""
     freeze_batch_norm: bool = False
-    """Keep batch norm's statistics, which a few people would bend to themselves."""
+    """Keep the starting model's batch norm statistics, which a few people would distort."""
     readout: Annotated[int, Field(ge=0, le=1024)] = 0
     """After the last step, fit `3d_cnn` a linear readout of its early layers, with this many dimensions.
     It helps on data unlike the training data, and needs more training people than it has dimensions."""
@@ -135,24 +152,29 @@ class TrainSettings:
     sync_batch_norm: bool = True
     """On several GPUs, normalise over the whole batch. Off, each normalises its share, and waits less."""
     seed: Annotated[int, Field(ge=0, le=2**31)] = 0
+    """The seed of the first weights, the batches and the augmentation, but not of the validation people."""
     precision: Literal["auto", "bfloat16", "float32"] = "auto"
-    """Of the networks. Losses are always in float32."""
+    """`bfloat16` or `float32`; `auto` takes bfloat16 where the hardware has it. Losses are always float32."""
     compile: bool = False
+    """Apply `torch.compile` to the augmentation and the networks."""
     log_every: Annotated[int, Field(ge=1)] = 20
-    """Steps. Only then does the host read the loss from the device, and check it."""
+    """Steps between the lines of the log. Only then is the loss read from the device and checked."""
     checkpoint_seconds: Amount = 60.0
+    """Seconds between checkpoints, which is the most that a crash can lose."""
     keep_every: Annotated[int, Field(ge=0)] = 0
     """Steps between the model files that are kept on the way. At 0 there are none."""
     tensorboard: bool = False
+    """Also write the log for TensorBoard."""
 
 
 @dataclass(frozen=True)
 class ValidationSettings:
     share: Slight = 0.1
-    """Of the training half's people. At 0 everyone trains, and the last step is kept."""
+    """The share of the training people, at least 2, who choose the best step. At 0 the last step is kept."""
     most_people: Annotated[int, Field(ge=2)] = 200
+    """The most people who are set aside for validation."""
     every: Annotated[int, Field(ge=1)] = 1000
-    """Steps. The last step is validated too."""
+    """Steps between validations. The last step is validated too."""
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,9 @@
-from dataclasses import fields, is_dataclass
 from pathlib import Path
 
 import pytest
 
 from gaitembed import GaitError
 from gaitembed.training.recipe import SHIPPED, find_recipe, read_recipe
-from gaitembed.training.settings import Settings
 
 
 def test_later_layers_win_and_tables_merge():
@@ -116,10 +114,3 @@ def test_an_unknown_name_lists_the_recipes():
 @pytest.mark.parametrize("model", ["3dcnn_attn", "gei_attn", "fusion"])
 def test_benchmark_recipes_use_the_standard_alignment(data_set, model):
     assert read_recipe(f"{data_set}_{model}").settings.preprocessing.alignment == "standard"
-
-
-def test_the_manual_names_every_key():
-    manual = (Path(__file__).parents[2] / "docs" / "training.md").read_text()
-    sections = {name: section for name, section in vars(Settings()).items() if is_dataclass(section)}
-    keys = [f"{name}.{key.name}" for name, section in sections.items() for key in fields(section)]
-    assert [key for key in keys if f"`{key}`" not in manual] == []

@@ -11,7 +11,10 @@ _STRIDES = (1, 2, 2, 1)
 
 
 class GaitBase(nn.Module):
-    """Frames in any order, (batch, time, height, width) -> (batch, 16 parts, dimensions)."""
+    """GaitBase (Fan et al. 2023), a residual network, turns frames in any order into 16 parts.
+
+    The distance between two walks is the mean of their parts' Euclidean distances.
+    """
 
     def __init__(self, height: int, width: int = 64, dimensions: int = 256) -> None:
         super().__init__()
@@ -35,7 +38,10 @@ class GaitBase(nn.Module):
 
 
 class DeepGaitV2(GaitBase):
-    """The same from ordered frames. `depth` is the blocks in each middle stage: 1, or 4 for 1-4-4-1."""
+    """DeepGaitV2-P3D is GaitBase with more depth and with convolutions over time, so its frames are in order.
+
+    `depth` is the number of blocks in each middle stage: 1, or 4 for the layers 1-4-4-1.
+    """
 
     def __init__(self, height: int, width: int = 64, depth: int = 1, dimensions: int = 256) -> None:
         if depth < 1:

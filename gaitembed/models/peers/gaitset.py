@@ -11,7 +11,7 @@ _PYRAMID = (1, 2, 4, 8, 16)
 
 
 class GaitSet(nn.Module):
-    """Frames in any order, (batch, time, height, width) -> (batch, 62 parts, dimensions).
+    """GaitSet (Chao et al. 2019) turns frames in any order into 62 parts, which share one Euclidean distance.
 
     One path reads each frame. A second reads the maximum over the frames, after each stage of the first.
     `width` is 32 as published for CASIA-B, and 64 for OU-MVLP.

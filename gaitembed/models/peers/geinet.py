@@ -7,7 +7,11 @@ from gaitembed.models.peers.layers import Centre, ResponseNorm, initialise, outp
 
 
 class GEINet(nn.Module):
-    """(batch, channels, height, width) -> (batch, 1024), compared by Euclidean distance."""
+    """GEINet (Shiraga et al. 2016): two convolutions and a linear layer turn a GEI into 1,024 features.
+
+    They are compared by Euclidean distance. Takemura's 2in and 3in are the same network without dropout. Ours
+    standardises each input pixel by batch norm without parameters, which speeds up learning.
+    """
 
     def __init__(self, height: int, channels: int = 1, dropout: float = 0.5) -> None:
         super().__init__()

@@ -115,7 +115,11 @@ class LatePair(PairNet):
 
 
 class SlicePair(LatePair):
-    """3D: MT on slices of 9 adjacent frames. The first two stages each take 3 steps of time into one."""
+    """The 3D pair network of Wu et al.: MT on slices of 9 adjacent frames.
+
+    The first two stages each take 3 steps of time into one. Ours is tested on slices that tile the walk, and
+    averages their logits.
+    """
 
     def __init__(self, height: int, stride: int = 1) -> None:
         super().__init__(height, _SLICE, stride)
@@ -135,7 +139,15 @@ class SlicePair(LatePair):
 
 
 def pair_network(height: int, meet: str = "bottom", stride: int = 1, channels: int = 1) -> PairNet:
-    """`stride` is the third stage's."""
+    """The pair networks of Wu et al. (2017), with three convolution stages of 16, 64 and 256 filters.
+
+    The two images `meet` at the `bottom` (LB), in the `middle` (MT) or at the `top` (GT). CMT is MT with a
+    `stride` in the third stage. The distance is minus the log probability of "same person".
+
+    The published 7 x 7 kernels do not fit frames of 64 x 44, where ours are 5 x 5 and CMT's stride is 2. Our
+    pair filters start as subtractions, and our optimiser is AdamW. The two-stream network's streams are
+    trained together, and their logits add up.
+    """
     if meet not in ("bottom", "middle", "top"):
         raise ValueError("meet must be bottom, middle or top")
     if meet == "bottom":

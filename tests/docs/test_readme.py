@@ -7,11 +7,11 @@ from click.testing import CliRunner
 
 from gaitembed.cli import main
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 
 
-def blocks(language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+def blocks(language, page="README.md"):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
 def run(command):
@@ -33,22 +33,27 @@ def test_the_first_screen_runs_as_written(tmp_path, monkeypatch, capsys):
     assert capsys.readouterr().out.startswith("match 003")
 
 
-def test_the_training_commands_run_on_simulated_people_when_shortened(tmp_path, monkeypatch):
+def test_the_commands_that_compare_methods_run_when_shortened(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    run("gaitembed synth --out people --people 2")
-    run("gaitembed synth --out data/OU-MVLP --people 10 --layout oumvlp --views 0,90")
-    shorter = "--set train.steps=1 --set batch.people=2 --set batch.walks=2"
-    (commands,) = [block for block in blocks("sh") if "train" in block]
-    for command in commands.splitlines():
+    run("gaitembed synth --out data/OU-MVLP --people 6 --layout oumvlp --views 0,90 --frames 12")
+    changes = "train.steps=1 batch.people=2 batch.walks=2 validation.share=0 model.networks.gaitbase.width=2"
+    shorter = " ".join(f"--set {change}" for change in changes.split())
+    for command in blocks("sh", "docs/methods.md")[0].splitlines():
         printed = run(command.replace(" train ", f" train {shorter} "))
         assert "Rank-1" in printed or Path(printed.strip()).name == "model.safetensors"
 
 
 def test_every_link_in_the_docs_leads_somewhere():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+    broken = []
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]:
         for target, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
             file = Path(os.path.normpath(page.parent / target)) if target else page
-            assert file.exists(), f"{page.name}: {target}"
-            if anchor:
-                headings = re.findall(r"^#+ (.*)", file.read_text(), re.MULTILINE)
-                assert anchor in [heading.lower().replace(" ", "-") for heading in headings], anchor
+            if not file.exists() or (anchor and anchor not in anchors(file)):
+                broken.append(f"{page.name}: {target}#{anchor}")
+    assert broken == []
+
+
+def anchors(page):
+    """As GitHub makes them from headings."""
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
