@@ -8,6 +8,7 @@ from gaitembed.baselines.method import Method, ScoringMethod
 from gaitembed.baselines.moments import VelocityMoments
 from gaitembed.baselines.procrustes import Procrustes, StaticDynamic
 from gaitembed.baselines.projections import Lda, Lpp, Pca, Vidp
+from gaitembed.baselines.rectification import LegAngles, Rectified
 from gaitembed.baselines.stances import DynamicsNormalised
 from gaitembed.baselines.symmetry import Symmetry
 from gaitembed.baselines.templates import Cgi, Geni, Gfi, template_of
@@ -33,6 +34,8 @@ METHODS: dict[str, type[Method]] = {
     "symmetry": Symmetry,
     "thigh": Thigh,
     "static_dynamic": StaticDynamic,
+    "leg_angles": LegAngles,
+    "rectified": Rectified,
 }
 
 __all__ = ["METHODS", "Method", "ScoringMethod", "template_of"]

@@ -3,7 +3,7 @@
 import numpy as np
 
 # In frames. At 25 a second, a cycle takes 0.8 to 1.6 seconds.
-_SHORTEST, _LONGEST = 20, 40
+SHORTEST_CYCLE, LONGEST_CYCLE = 20, 40
 _LEAST_OVERLAP = 5
 _LEAST_CORRELATION = 0.15
 _PHASES = 32
@@ -23,14 +23,14 @@ def gait_period(frames: np.ndarray) -> float:
     legs -= legs.mean(0)
     legs /= np.maximum(np.linalg.norm(legs, axis=1, keepdims=True), 1e-6)
     likeness = legs @ legs.T
-    lags = np.arange(_SHORTEST - 1, min(_LONGEST + 1, len(frames) - _LEAST_OVERLAP) + 1)
+    lags = np.arange(SHORTEST_CYCLE - 1, min(LONGEST_CYCLE + 1, len(frames) - _LEAST_OVERLAP) + 1)
     scores = np.array([likeness.diagonal(lag).mean() for lag in lags])
     before, here, after = scores[:-2], scores[1:-1], scores[2:]
     # A long walk holds a cycle, however noisy. In a short one, a weak peak is chance.
-    least = _LEAST_CORRELATION if len(frames) <= _LONGEST else -1
+    least = _LEAST_CORRELATION if len(frames) <= LONGEST_CYCLE else -1
     peaks = np.flatnonzero((here > before) & (here >= after) & (here > least))
     if not len(peaks):
-        return float(min(len(frames), _LONGEST))
+        return float(min(len(frames), LONGEST_CYCLE))
     best = peaks[here[peaks].argmax()]
     # The top of a parabola through the peak and its neighbours.
     return float(lags[best + 1] + ((after - before) / (4 * here - 2 * before - 2 * after + 1e-12))[best])

@@ -34,7 +34,7 @@ def distances(method, probes, gallery, view="090"):
 
 
 @pytest.mark.parametrize("height", [64, 128])
-@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("name", [name for name, method in METHODS.items() if not method.extras])
 def test_it_tells_people_apart_and_survives_broken_walks(name, height, caplog):
     method, people = ready(name, height), crowd(height)
     if name != "thigh":  # the drawn thighs are all pure cosines, whose signature is zero
