@@ -20,6 +20,7 @@ from gaitembed.models.matcher import Matcher
 from gaitembed.models.networks import Input
 from gaitembed.models.peers import DeepGaitV2, GaitBase, GaitSet, GEINet, SlicePair, pair_network
 from gaitembed.models.peers.gaitbase import PARTS
+from gaitembed.models.peers.gaitnet import GaitNet, GaitNetEmbedder
 from gaitembed.models.peers.kinds import PairMatcher, PartsEmbedder
 from gaitembed.models.templates import channels_of
 
@@ -55,6 +56,10 @@ def _network(
     return Backbone(build, make, ready)
 
 
+def _gaitnet(config: ModelConfig, /, **options: Any) -> Matcher:
+    return _network(GaitNet, "frames", GaitNetEmbedder).make(config, window=config.window, **options)
+
+
 def _classical(method: type[Method]) -> Backbone:
     kind = ClassicalMatcher if issubclass(method, ScoringMethod) else ClassicalEmbedder
     return Backbone(method, lambda config, /, **options: kind(config, method(**options)), not method.learns)
@@ -80,6 +85,7 @@ _BACKBONES = {
     "gaitset": _network(GaitSet, "frames", PartsEmbedder),  # its distance takes all 62 parts as one
     "gaitbase": _network(GaitBase, "frames", partial(PartsEmbedder, parts=PARTS)),
     "deepgaitv2": _network(DeepGaitV2, "frames", partial(PartsEmbedder, parts=PARTS)),
+    "gaitnet": Backbone(GaitNet, _gaitnet),
     "pair": _network(pair_network, "energy", PairMatcher),
     "pair_3d": _network(SlicePair, "frames", PairMatcher),
     "gei": _network(PlainGei, "energy", ready=True),
@@ -183,9 +189,9 @@ def _fuse(models: list[Matcher], config: ModelConfig) -> Fusion:
     networks: list[nn.Module] = []
     takes: list[Input] = []
     for branch, model in zip(config.branches, models, strict=True):
-        if not isinstance(model, Fusion):
+        if type(model) is not Fusion:
             raise GaitError(
-                f"{branch.backbone} cannot be fused, since only networks that give unit vectors can. "
+                f"{branch.backbone} cannot be fused, since only networks from masks to unit vectors can. "
                 "Give it a recipe of its own."
             )
         networks += list(model.networks)

@@ -77,7 +77,7 @@ def dress(body: Body, hair_seed: int, fashion: Fashion, random: np.random.Genera
         slack = ease * (random.lognormal(0, 0.25, 3) + random.normal(0, 0.15, (RINGS, 3)))
         parts.append(hanging(body, body.joints[sk.SHOULDERS[0], 2] - 0.05, hem, slack, flare, Material.TOP))
     parts += _neckwear(body, fashion, random)
-    return Outfit(Mesh.join(parts), *_colours(random))
+    return Outfit(Mesh.join(parts), *sample_colours(random))
 
 
 def _fitted(body: Body, ease: float, hem: float, bare_legs: bool, random: np.random.Generator) -> np.ndarray:
@@ -199,7 +199,8 @@ def _materials(
     return materials.astype(np.uint8)
 
 
-def _colours(random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def sample_colours(random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """An `Outfit`'s greys and colourfulness."""
     greys = 10 + 220 * random.random(len(Material) + 1)
     greys[Material.SKIN] = random.uniform(70, 180)
     for dark in (Material.HAIR, Material.BOTTOM, Material.SHOES):

@@ -14,7 +14,7 @@ from gaitembed.simulation.gait import Gait, Manner, repeat, sample_gait
 from gaitembed.simulation.likeness import Akin
 from gaitembed.simulation.motion import move
 from gaitembed.simulation.outerwear import add_bag, add_overcoat, sample_bag
-from gaitembed.simulation.raster import render
+from gaitembed.simulation.raster import Tiles, render
 from gaitembed.simulation.segmentation import Scene, sample_scene, segment
 from gaitembed.simulation.skeleton import PELVIS
 
@@ -71,13 +71,25 @@ def film(
     manner: Manner = _AS_USUAL,
 ) -> np.ndarray:
     """One walk as (times, 240, 320) uint8 masks."""
+    return segment(draw(person, outfit, camera, times, random, manner), outfit, scene, random)
+
+
+def draw(
+    person: Person,
+    outfit: Outfit,
+    camera: Camera,
+    times: np.ndarray,
+    random: np.random.Generator,
+    manner: Manner = _AS_USUAL,
+) -> Tiles:
+    """One walk as it truly looks, before any segmentation."""
     # Clothes never hang quite the same way twice.
     stretch = person.body.stretch * random.normal(1, [0.02, 0.02, 0.005], person.body.stretch.shape)
     placed = move(replace(person.body, stretch=stretch), repeat(person.gait, manner, random), times, random)
     to_pixels = projection(camera, placed[:, PELVIS, :, 3])
     to_screen = to_pixels[:, :3] @ placed
     to_screen[..., 3] += to_pixels[:, 3]
-    return segment(render(outfit.mesh, to_screen), outfit, scene, random)
+    return render(outfit.mesh, to_screen)
 
 
 def walk_masks(

@@ -1,6 +1,6 @@
 """A simulated population to train on: any camera, any fault, aligned in memory with no files between."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -40,9 +40,16 @@ class Population:
             )
 
 
-def population_clips(population: Population, preprocessing: Preprocessing) -> Iterator[Clip]:
+PersonClips = Callable[[Population, Preprocessing, int], list[Clip]]
+"""Renders the walks of the person with that number."""
+
+
+def population_clips(
+    population: Population, preprocessing: Preprocessing, of_person: PersonClips | None = None
+) -> Iterator[Clip]:
     """Rendered on all cores. The result does not depend on how many there are."""
-    for clips in parallel_map(partial(person_clips, population, preprocessing), range(population.people)):
+    render = partial(of_person or person_clips, population, preprocessing)
+    for clips in parallel_map(render, range(population.people)):
         yield from clips
 
 
@@ -55,7 +62,7 @@ def person_clips(population: Population, preprocessing: Preprocessing, index: in
     person, name = sample_person(random, sample_kind(shared)), f"sim{population.seed}-{index}"
     clips: list[Clip] = []
     while len(clips) < population.walks:
-        outfit, laden = _outfit_of_the_day(person, random)
+        outfit, laden = outfit_of_the_day(person, random)
         hurry = np.clip(random.normal(0, 0.09), -0.22, 0.2) if random.random() < 0.6 else 0.0
         manner = Manner(hurry, hands_full=laden and random.random() < 0.3)
         camera = replace(sample_camera(random.uniform(0, 360), random), aspect=aspect)
@@ -77,7 +84,7 @@ def person_clips(population: Population, preprocessing: Preprocessing, index: in
     return clips
 
 
-def _outfit_of_the_day(person: Person, random: np.random.Generator) -> tuple[Outfit, bool]:
+def outfit_of_the_day(person: Person, random: np.random.Generator) -> tuple[Outfit, bool]:
     """Mostly the usual one. The flag says that a coat or a bag was added, which can occupy a hand."""
     body, outfit = person.body, person.outfit
     changed, coat, scarf, bag = random.random(4) < [0.06, 0.08, 0.04, 0.1]

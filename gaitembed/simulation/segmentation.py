@@ -98,10 +98,10 @@ def segment(tiles: Tiles, outfit: Outfit, scene: Scene, random: np.random.Genera
     # The tiles are worked on as one tall image, which takes one call for each step.
     materials = tiles.materials.reshape(-1, tiles.materials.shape[2])
     walker = cv2.compare(materials, 0, cv2.CMP_GT)  # type: ignore[call-overload]
-    contrast = cv2.absdiff(_look_up(materials, outfit.greys), tiles.cut(scene.background))
-    contrast = cv2.add(contrast, _look_up(materials, outfit.colourfulness + scene.skill))
+    contrast = cv2.absdiff(look_up(materials, outfit.greys), tiles.cut(scene.background))
+    contrast = cv2.add(contrast, look_up(materials, outfit.colourfulness + scene.skill))
     contrast = cv2.min(contrast, tiles.cut(scene.visibility))
-    contrast = _with_noise(contrast, 11, tiles, random)  # folds and shading
+    contrast = with_noise(contrast, 11, tiles, random)  # folds and shading
 
     picture = tiles.cut(scene.clutter)
     _cast_shadows(
@@ -109,7 +109,7 @@ def segment(tiles: Tiles, outfit: Outfit, scene: Scene, random: np.random.Genera
     )
     side = 5 if scene.blur <= 1.4 else 9
     picture = cv2.GaussianBlur(cv2.copyTo(contrast, walker, picture), (side, side), scene.blur)
-    picture = _with_noise(picture, scene.noise, tiles, random)
+    picture = with_noise(picture, scene.noise, tiles, random)
     found = cv2.threshold(picture, scene.threshold, 255, cv2.THRESH_BINARY)[1]
     for operation, kernel in scene.morphology:
         found = cv2.morphologyEx(found, operation, kernel)
@@ -127,7 +127,7 @@ def _rectangle(image: np.ndarray, largest: tuple[int, int], grey: float, random:
     cv2.rectangle(image, corner.tolist(), (corner + size).tolist(), float(grey), cv2.FILLED)
 
 
-def _look_up(materials: np.ndarray, values: np.ndarray) -> np.ndarray:
+def look_up(materials: np.ndarray, values: np.ndarray) -> np.ndarray:
     return cv2.LUT(materials, np.resize(values.clip(0, 255), 256).astype(np.uint8))
 
 
@@ -159,7 +159,7 @@ def _noise_field() -> np.ndarray:
     return (128 + 32 * field / field.std()).clip(0, 255).astype(np.uint8)
 
 
-def _with_noise(image: np.ndarray, deviation: float, tiles: Tiles, random: np.random.Generator) -> np.ndarray:
+def with_noise(image: np.ndarray, deviation: float, tiles: Tiles, random: np.random.Generator) -> np.ndarray:
     field = _noise_field()
     count, height, width = tiles.materials.shape
     places = random.integers(0, len(field) - max(CANVAS), (count, 2)).tolist()

@@ -120,7 +120,7 @@ def _train_with_parts(
     # A recipe that joins others takes no steps itself, so overrides such as train.steps go to them alone.
     recipe = read_recipe(path, [each for each in overrides if not is_about_learning(each)], request.source)
     starts = list(recipe.settings.model.start_from)
-    if not any(start.endswith(".toml") for start in starts):
+    if recipe.settings.train.steps or not any(start.endswith(".toml") for start in starts):
         recipe = read_recipe(path, overrides, request.source)
     shared = [each for each in overrides if not each.startswith("model.")]
     for place, start in enumerate(starts):
@@ -149,7 +149,8 @@ def _train(recipe: Recipe, starts: Sequence[str], run: Run, request: _Request) -
             private = run.own_stores if parents else None
             store = prepared(data, bool(request.given), model.preprocessing, settings.data, private)
         else:
-            store = simulated(data, model.preprocessing, Path(settings.data.store).expanduser())
+            stores = Path(settings.data.store).expanduser()
+            store = simulated(data, model.preprocessing, stores, pictures="pictures" in model.extras)
         source: Path | None = store.path
         if isinstance(data, Table) and store.path.parent == run.own_stores.absolute():
             # This store is deleted at the end, and any templates go with it.

@@ -19,6 +19,8 @@ from gaitembed.models import NetworkMatcher
 from gaitembed.training.augmentation import Distortion, distort, draw_distortion
 from gaitembed.training.processes import own_share, processes_here
 from gaitembed.training.settings import AugmentSettings, BatchSettings, Settings
+from gaitembed.training.setup_data import pictures_of
+from gaitembed.training.setup_model import learns_from_pictures
 from gaitembed.training.templates import cached_templates
 
 # Each holds a batch in memory, so their number is bounded.
@@ -32,7 +34,7 @@ class Batch(NamedTuple):
     energy: Tensor | None
     """(walks, channels, height, width) uint8, if a network reads the whole walk's template."""
     frames: Tensor | None
-    """(walks, window, height, width) uint8, if a network reads them."""
+    """(walks, window, height, width) uint8, if a network reads them. GaitNet's pictures follow in time."""
     distortion: Distortion
 
     def augmented(self) -> tuple[Tensor | None, Tensor | None]:
@@ -70,7 +72,7 @@ class Batches:
         self.groups = _groups(store, self.rows[self.firsts]) if self.alike > 1 else None
         self.store, self.window, self.device = store, model.config.window, model.device
         self.augment, self.seed = settings.augment, settings.train.seed
-        self.energy = self.frames = None
+        self.energy = self.frames = self.pictures = None
         if (template := model.config.template) != "gei":
             images = cached_templates(template, store, self.rows, Path(settings.data.store).expanduser())
             self.energy, self.energy_rows = _view(images), np.arange(len(self.rows))
@@ -83,6 +85,8 @@ class Batches:
                     "Give it silhouette sequences, or train a GEI network alone."
                 )
             self.frames = _view(store.frames)
+            if learns_from_pictures(model, settings):
+                self.pictures = _view(np.memmap(pictures_of(store.path), mode="r", shape=store.frames.shape))
 
     def stream(self, steps: range) -> Iterator[Batch]:
         """A thread for each core reads one batch ahead, so memory does not grow with the data."""
@@ -121,7 +125,10 @@ class Batches:
             energy = self._gather(self.energy, self.energy_rows[drawn[self.own]])
         if self.frames is not None:
             times = self._draw_times(random, self.store.lengths[rows])
-            frames = self._gather_frames(self.frames, (self.store.starts[rows, None] + times)[self.own])
+            index = (self.store.starts[rows, None] + times)[self.own]
+            frames = self._gather_frames(self.frames, index)
+            if self.pictures is not None:
+                frames = torch.cat([frames, self._gather(self.pictures, index)], 1)
         labels = _send(torch.from_numpy(people.repeat(self.walks)), self.device)
         return Batch(
             labels, energy, frames, Distortion(*(_send(part[self.own], self.device) for part in distortion))

@@ -7,7 +7,7 @@ import math
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, normalize
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, normalize
 
 from gaitembed.models.peers import PairNet
 
@@ -75,6 +75,18 @@ class PartSoftmaxLoss(nn.Module):
         return cross_entropy(
             self.scale * cosines.flatten(0, 1), labels.repeat(len(cosines)), label_smoothing=self.smoothing
         )
+
+
+class MaskLoss(nn.Module):
+    """GaitNet's, while it learns to segment: each pixel's cross entropy against the true mask."""
+
+    def __init__(self, output_shape: tuple[int, ...]) -> None:
+        super().__init__()
+        if output_shape[:-1] != (2,):
+            raise ValueError("it takes GaitNet with model.stage = 'segmentation'")
+
+    def forward(self, logits_and_masks: Tensor, labels: Tensor) -> Tensor:
+        return binary_cross_entropy_with_logits(*logits_and_masks.unbind(1))
 
 
 class PairLoss(nn.Module):

@@ -46,6 +46,9 @@ class ModelSettings:
     """In place of new networks, those of model files, run folders, `bundled`, or recipes to train first."""
     weights: Several[Annotated[float, Field(ge=1e-6, le=1e6)]] = ()
     """The share of each entry of `start_from`. Default: each network's is chosen on validation people."""
+    stage: Literal["segmentation", "recognition", "apart", "together"] = "together"
+    """What GaitNet learns: masks from pictures, identities from true masks, identities from the soft masks
+    of a fixed segmentation net, or identities through both nets."""
     window: Annotated[int, Field(ge=8, le=256)] | None = None
     """The frames that a sequence network sees at once, 30 by default. Shorter walks are looped."""
     windowed_energy: bool | None = None

@@ -1,7 +1,7 @@
 """From a recipe's [data] to a prepared store, and which of its people train and validate."""
 
 import hashlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,12 +15,14 @@ from gaitembed.data.store import Store, is_store, prepare, require_usable, store
 from gaitembed.database.names import check_spellings
 from gaitembed.datasets import Protocol
 from gaitembed.errors import GaitError
+from gaitembed.files import atomic_write
 from gaitembed.simulation import Population, population_clips
+from gaitembed.simulation.pictures import pictured_clips
 from gaitembed.simulation.population import person_clips
 from gaitembed.training.recipe import Recipe
 from gaitembed.training.settings import DataSettings, ValidationSettings
 from gaitembed.walks.preprocessing import Preprocessing
-from gaitembed.walks.table import Table
+from gaitembed.walks.table import Clip, Table
 
 
 @dataclass(frozen=True)
@@ -100,18 +102,42 @@ def prepared(
     return prepare(table, folder, preprocessing, segmenter=settings.segmenter, promptly=True)
 
 
-def simulated(population: Population, preprocessing: Preprocessing, stores: Path) -> Store:
-    """Rendered once, and then found again in `stores`."""
+def simulated(
+    population: Population, preprocessing: Preprocessing, stores: Path, pictures: bool = False
+) -> Store:
+    """Rendered once, and then found again in `stores`. With `pictures`, it holds their true masks."""
+    of_person = pictured_clips if pictures else person_clips
     # One person stands for the simulator's version, so that a changed simulator gets a new store.
-    sample = [clip.energy.tobytes() for clip in person_clips(population, preprocessing, 0)]
+    first = of_person(population, preprocessing, 0)
+    sample = [(clip.energy if clip.pictures is None else clip.pictures).tobytes() for clip in first]
     path = stores / name_by_content("simulated", population, preprocessing, sample)
     with FileLock(stores / f".{path.name}.lock"):  # a second run waits for these people, and reuses them
         with suppress(GaitError):  # absent or unfinished
-            return Store.open(path)
-        clips = track(
-            population_clips(population, preprocessing), "Simulating", population.people * population.walks
+            store = Store.open(path)
+            if not pictures or _has_pictures(store):
+                return store
+        walks = population.people * population.walks
+        clips = track(population_clips(population, preprocessing, of_person), "Simulating", walks)
+        return write_store(
+            _saving_pictures(clips, path) if pictures else clips, path, preprocessing, "simulated"
         )
-        return write_store(clips, path, preprocessing, "simulated")
+
+
+def pictures_of(store: Path) -> Path:
+    """The file beside a simulated store that holds a picture for each of its frames."""
+    return store.with_name(f"{store.name}-pictures.u8")
+
+
+def _has_pictures(store: Store) -> bool:
+    path = pictures_of(store.path)
+    return path.is_file() and path.stat().st_size == store.lengths.sum() * store.energy[0].size
+
+
+def _saving_pictures(clips: Iterable[Clip], store: Path) -> Iterator[Clip]:
+    with atomic_write(pictures_of(store)) as file:
+        for clip in clips:
+            file.write(np.asarray(clip.pictures).data)
+            yield clip
 
 
 def name_by_content(kind: str, *content: object) -> str:

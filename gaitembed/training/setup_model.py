@@ -20,6 +20,7 @@ from gaitembed.training.checking import check_options
 from gaitembed.training.losses import Output
 from gaitembed.training.recipe import Recipe
 from gaitembed.training.runs import Run
+from gaitembed.training.settings import Settings
 
 T = TypeVar("T")
 STARTS = "the fingerprint of start_from"
@@ -90,7 +91,27 @@ def starting_model(recipe: Recipe, parents: Sequence[Matcher]) -> Matcher:
         trained = [network for parent in parents for network in parent.get_submodule("networks").children()]
         model.networks = nn.ModuleList(trained)
     _refuse_unread(recipe, model)
+    if learns_from_pictures(model, settings):
+        _require_pictures(recipe)
     return model
+
+
+def learns_from_pictures(model: Matcher, settings: Settings) -> bool:
+    return "pictures" in model.extras and settings.model.stage != "recognition"
+
+
+def _require_pictures(recipe: Recipe) -> None:
+    settings = recipe.settings
+    if not settings.data.simulate:
+        raise GaitError(
+            f"{recipe.path} trains GaitNet on pictures, which only the simulator gives. Leave out --data, or "
+            "train a finished model's recognition net on your masks, with --set model.start_from=RUN and "
+            "--set model.stage=recognition."
+        )
+    if settings.model.stage == "segmentation" and list(settings.losses) != ["MaskLoss"]:
+        raise GaitError(
+            f"the segmentation stage learns from MaskLoss alone. Remove {recipe.path}'s other losses."
+        )
 
 
 def _refuse_unread(recipe: Recipe, model: Matcher) -> None:
@@ -100,6 +121,8 @@ def _refuse_unread(recipe: Recipe, model: Matcher) -> None:
     for key in sorted(_UNREAD_BECAUSE.keys() - model.settings):
         own_options = f"this method's options are under model.networks.{model.config.branches[0].backbone}"
         refuse([f"model.{key}"], _UNREAD_BECAUSE[key] if model.learning == "steps" else own_options)
+    if "pictures" not in model.extras:
+        refuse(["model.stage"], "only GaitNet has stages")
     if model.learning != "steps":
         # A limit on the steps is met, so that `--set train.steps` suits every recipe.
         of_steps = [f"train.{key}" for key in asdict(recipe.settings.train) if key != "steps"]
@@ -125,7 +148,8 @@ def merge_people(groups: Iterable[People]) -> tuple[People, ...]:
 
 @torch.no_grad()
 def branch_outputs(model: NetworkMatcher) -> list[Output]:
-    depths = channels_of(model.config.template), model.config.window
+    windows = 2 if "pictures" in model.extras else 1  # as in a `Batch`
+    depths = channels_of(model.config.template), windows * model.config.window
     blanks = (torch.zeros(1, depth, *model.preprocessing.shape, device=model.device) for depth in depths)
     try:
         outputs = zip(model.eval().branches(*blanks), model.networks, strict=True)
