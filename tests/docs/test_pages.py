@@ -6,6 +6,7 @@ from pathlib import Path
 from click.testing import CliRunner
 
 from gaitembed.cli import main
+from gaitembed.training.recipe import read_recipe
 
 ROOT = Path(__file__).parents[2]
 
@@ -31,6 +32,14 @@ def test_the_first_screen_runs_as_written(tmp_path, monkeypatch, capsys):
     exec(blocks("python")[0], names)
     assert names["vectors"].shape == (1, 512)
     assert capsys.readouterr().out.startswith("match 003")
+
+    exec(blocks("python", "docs/data.md")[0], {})
+    assert "003 (36, 64, 44) (64, 44)" in capsys.readouterr().out
+
+
+def test_the_recipe_of_the_training_page_is_valid(tmp_path):
+    (tmp_path / "mine.toml").write_text(blocks("toml", "docs/training.md")[0])
+    assert set(read_recipe(tmp_path / "mine.toml").settings.losses) == {"ArcFaceLoss", "TripletMarginLoss"}
 
 
 def test_the_commands_that_compare_methods_run_when_shortened(tmp_path, monkeypatch):
