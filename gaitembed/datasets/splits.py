@@ -9,7 +9,7 @@ from pathlib import Path
 from gaitembed.console import note
 from gaitembed.errors import GaitError, about
 from gaitembed.listing import contents, natural
-from gaitembed.spreadsheets import read_table, whole_number
+from gaitembed.spreadsheets import read_rows, read_table, whole_number
 from gaitembed.walks.table import Row, Split, Table
 
 _LARGEST_PARTITION = 2**24
@@ -124,21 +124,18 @@ def read_lists(names: str, subjects: Collection[str]) -> Split:
 
 
 def _read_ids(file: Path, subjects: Collection[str]) -> set[str]:
-    """One name on each line, after any heading. A number is given the data's own leading zeros."""
-    names, spellings = set(subjects), {whole_number(subject): subject for subject in subjects}
-    digits = max(map(len, subjects), default=0)
-
-    def person(entry: str) -> str | None:
-        if entry in names:
-            return entry
-        number = whole_number(entry)
-        return None if number is None else spellings.get(number, f"{number:0{digits}d}")
-
-    ids = set()
-    for line, cells in read_table(file, lambda cells: any(map(person, cells))):
-        if not (name := person(entry := " ".join(filter(None, cells)))):
+    """A name or a number on each line. Numbers may follow a heading, and get the data's leading zeros."""
+    spellings = {whole_number(subject): subject for subject in subjects}
+    names = {subject for subject in subjects if whole_number(subject) is None}
+    digits, ids = max(map(len, subjects), default=0), set()
+    rows = read_rows(file, lambda cells: not names.isdisjoint(cells))
+    for line, cells in rows or read_table(
+        file, lambda cells: any(whole_number(c) is not None for c in cells)
+    ):
+        entry = " ".join(filter(None, cells))
+        if (number := whole_number(entry)) is None and entry not in names:
             raise GaitError(f"{file}, line {line}: the data has no {entry[:40]!r}. {_ONE_A_LINE}")
-        ids.add(name)
+        ids.add(entry if number is None else spellings.get(number, f"{number:0{digits}d}"))
     if not ids:
         raise GaitError(f"{file} has no IDs. {_ONE_A_LINE}")
     return ids

@@ -41,9 +41,8 @@ def paired_interval(difference: float, influences: Influences) -> tuple[float, f
     if (variance := _variance(influences)) < 1e-8:
         # Everyone gained alike. A sample this size could have missed this share of people, who might not.
         missed = 1 - (1 - CONFIDENCE / 100) ** (1 / len(influences))
-        return round(difference - missed * (100 + difference), 2), round(
-            difference + missed * (100 - difference), 2
-        )
+        low, high = (round(difference + missed * (extreme - difference), 2) for extreme in (-100, 100))
+        return low, high
     reach = _student(len(influences) - 1) * variance**0.5
     return round(max(difference - reach, -100), 2), round(min(difference + reach, 100), 2)
 

@@ -28,12 +28,12 @@ def method_of(config: "ModelConfig") -> str:
     """A digest that is the same for models that differ only in their seed and their training people."""
     recipe = {key: value for key, value in config.recipe.items() if key != "data"}
     recipe["train"] = recipe.get("train", {}) | {"seed": None}
-    branches = [asdict(branch) for branch in config.branches]
-    if recipe.get("parents"):
-        # Each seed's parts have their own file names, and validation may choose other weights for them.
-        recipe["model"] = recipe["model"] | {"start_from": None}
-        if not recipe["model"].get("weights"):
-            branches = [branch | {"weight": None} for branch in branches]
+    model, branches = recipe.get("model", {}), [asdict(branch) for branch in config.branches]
+    if recipe.get("parents"):  # each seed's parts have their own file names
+        recipe["model"] = model | {"start_from": None}
+    trained_together = len(model.get("networks", ())) > 1
+    if (recipe.get("parents") or trained_together) and not model.get("weights"):
+        branches = [branch | {"weight": None} for branch in branches]  # validation chose them, for each seed
     settings = asdict(replace(config, trained_on=(), calibration=None, recipe=recipe)) | {
         "branches": branches
     }

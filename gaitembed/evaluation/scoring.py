@@ -75,9 +75,7 @@ def score(
                 scores = np.stack([each_probe[metric][counted] for metric in WITH_INTERVALS])
                 influences[cell.probe_set].append((cell.kind, probes.people[counted], scores))
             if diagnose:
-                evidence[cell.probe_set].append(
-                    evidence_of(cell, probes, gallery, matches, int(counted.sum()))
-                )
+                evidence[cell.probe_set].append(evidence_of(cell, probes, gallery, matches, counted.sum()))
         cells.append(cell)
 
     split = protocol.people if protocol.name != "all" else None

@@ -28,8 +28,7 @@ def attention_maps(model: Matcher, geis: Sequence[np.ndarray]) -> np.ndarray | N
         (images, height, width) in 0..1, or None if the model has no GEI network with attention.
 
     Example:
-        >>> attention_maps(gaitembed.load(), [gei]).shape
-        (1, 64, 44)
+        >>> (weights,) = attention_maps(gaitembed.load("runs/casiaa"), [gei])
     """
     if not isinstance(model, NetworkMatcher) or model.config.template != "gei":
         return None

@@ -198,10 +198,10 @@ def test_a_bad_fold_list_names_its_cause(tmp_path, content, cause):
 
 def test_a_list_may_hold_names(tmp_path):
     table, file = table_of("folders", ["ann", "bo", "cy lee"]), tmp_path / "test.txt"
-    file.write_text("Name\ncy lee\nann\n")
+    file.write_text("cy lee\nann\n")
     assert split_of(table, f"general:{file}") == Split({"bo"}, {"ann", "cy lee"})
-    file.write_text("ann\nbob\n")
-    with pytest.raises(GaitError, match="line 2: the data has no 'bob'"):
+    file.write_text("bob\nann\n")
+    with pytest.raises(GaitError, match="line 1: the data has no 'bob'"):
         split_of(table, f"general:{file}")
 
 

@@ -8,8 +8,9 @@ from gaitembed.models import build
 from gaitembed.models.config import Branch, ModelConfig, People
 
 
-def config(shares=(1, 1), seed=0, stated=(), start="a.toml", parents=None, people=()):
+def config(shares=(1, 1), seed=0, stated=(), start="a.toml", parents=None, people=(), networks=()):
     recipe = {"train": {"seed": seed}, "model": {"start_from": [start], "weights": list(stated)}}
+    recipe["model"]["networks"] = dict.fromkeys(networks)
     if parents:
         recipe["parents"] = [method_of(parent) for parent in parents]
     branches = tuple(Branch("gei_cnn", {"width": 2}, share) for share in shares)
@@ -25,6 +26,7 @@ SEEDS, OTHER_START = [config(seed=0), config(seed=1)], config(start="b.toml")
         (*SEEDS, 1),
         (config(people="a"), config(people="b"), 1),
         (config(parents=SEEDS[:1]), config((3, 1), start="seed1", parents=SEEDS[1:]), 1),
+        (config(networks="ab"), config((3, 1), seed=1, networks="ab"), 1),
         (config(), config((3, 1), seed=1), 2),
         (config(stated=(1, 1), parents=SEEDS), config((3, 1), stated=(3, 1), parents=SEEDS), 2),
         (config(parents=SEEDS[:1]), config(parents=[OTHER_START]), 2),
@@ -35,6 +37,7 @@ SEEDS, OTHER_START = [config(seed=0), config(seed=1)], config(start="b.toml")
         "seeds",
         "other people",
         "seeds of a fusion, whose weights validation chose",
+        "the same, trained in one run",
         "other weights",
         "other stated weights",
         "other parts",
