@@ -222,7 +222,7 @@ def methods() -> Iterator[str]:
         options = [
             f"`{option.name}`" + (f" (default {_toml(option.default)})" if _toml(option.default) else "")
             for option in inspect.signature(backbone.build).parameters.values()
-            if option.name not in ("height", "channels")
+            if option.name not in ("height", "channels", "window")  # the model supplies these
         ]
         if backbone.ready:
             yield f"It learns nothing, so `--model {name}` works."
