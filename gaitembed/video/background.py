@@ -12,6 +12,7 @@ import numpy as np
 
 from gaitembed.video.boxes import pieces_of
 from gaitembed.video.camera import Shot, between, displacement, rescaled, warp
+from gaitembed.video.ranks import median
 
 _SERVES = 2.0  # seconds for which one background is used
 _REACH = 3.0  # seconds before and after those from which it is made
@@ -53,7 +54,7 @@ def with_backgrounds(shots: Iterable[Shot]) -> Iterator[tuple[Shot, Background |
 def exposure(image: np.ndarray, reference: np.ndarray) -> np.ndarray:
     """(3,): what `image` must be multiplied by to be as bright as `reference`. Both are small."""
     ratios = (reference[::5, ::5] + np.float32(4)) / (image[::5, ::5] + np.float32(4))
-    return np.median(ratios.reshape(-1, 3), axis=0)
+    return np.array([median(channel) for channel in ratios.T], np.float32)
 
 
 def brightened(image: np.ndarray, gain: np.ndarray) -> np.ndarray:
@@ -151,7 +152,7 @@ def _as_seen_from(
     small = warp(small, small_motion(pose, middle))
     gain = exposure(small, middle.small)
     small = brightened(small, gain)
-    if np.median(difference(small, middle.small)[::4, ::4]) > _OTHER_SCENE:
+    if median(difference(small, middle.small)[::4, ::4]) > _OTHER_SCENE:
         return None
     return brightened(warp(image, between(pose, middle.pose)), gain), small
 
@@ -180,12 +181,12 @@ def _median_where(images: Sequence[np.ndarray], masks: list[np.ndarray], fallbac
         [cv2.copyTo(image, mask, np.full_like(image, 255)) for image, mask in zip(images, masks, strict=True)]
     )
     counts = sum(masks)
-    median = fallback.copy()
+    result = fallback.copy()
     for count in range(1, len(images) + 1):
         if (chosen := np.equal(counts, count)).any():
             middle = cv2.addWeighted(ranked[(count - 1) // 2], 0.5, ranked[count // 2], 0.5, 0)
-            cv2.copyTo(middle, chosen.view(np.uint8), median)
-    return median
+            cv2.copyTo(middle, chosen.view(np.uint8), result)
+    return result
 
 
 def _sorted(images: Sequence[np.ndarray]) -> list[np.ndarray]:

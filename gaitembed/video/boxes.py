@@ -1,6 +1,7 @@
 """Rectangles, and gathering the pieces of a mask into upright bodies."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import cv2
 import numpy as np
@@ -87,6 +88,10 @@ class Piece:
     area: int
     labels: tuple[int, ...]
 
+    def within(self, labels: np.ndarray) -> np.ndarray:
+        """1 for its own pixels among these labels, as uint8."""
+        return reduce(np.logical_or, (labels == label for label in self.labels)).view(np.uint8)
+
 
 def pieces_of(mask: np.ndarray, least_area: int) -> tuple[np.ndarray, list[Piece]]:
     """Each pixel's label, and the connected pieces, largest first."""
@@ -133,4 +138,4 @@ def touching(weak: np.ndarray, strong: np.ndarray) -> np.ndarray:
     count, labels = cv2.connectedComponents(weak.view(np.uint8))
     kept = np.zeros(count, np.uint8)
     kept[labels[strong]] = 1
-    return kept[np.asarray(labels, np.intp)]
+    return kept.take(labels)

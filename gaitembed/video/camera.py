@@ -1,7 +1,9 @@
 """Where the camera points in each frame, so that shake and drift can be taken out."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import product
 
 import cv2
 import numpy as np
@@ -10,6 +12,7 @@ from gaitembed.video.recording import Frame
 
 _SMALL_PIXELS = 320 * 200
 _GRID = 10  # points each way; every one has a single vote, so a walker's strong edges cannot win
+_POINTS = (np.indices((_GRID, _GRID)).T.reshape(-1, 1, 2) + 0.5) / _GRID
 _AGREEMENT, _ASTRAY = 0.4, 2.0  # pixels
 _LEAST_SPREAD = 0.3  # of the picture; points that agree within less may all be on one walker
 _LEAST_CORNER, _LEAST_EDGE = 0.002, 1000  # anything fainter is the noise of compression
@@ -70,14 +73,17 @@ def between(source: np.ndarray, target: np.ndarray) -> np.ndarray:
 
 def rescaled(motion: np.ndarray, factor: float) -> np.ndarray:
     """The same motion, for images `factor` times the size."""
-    zoom = np.array([[factor, 0, (factor - 1) / 2], [0, factor, (factor - 1) / 2], [0, 0, 1]])
-    return zoom @ motion @ np.linalg.inv(zoom)
+    (a, b, x), (c, d, y), _ = motion.tolist()
+    corner = (factor - 1) / 2  # where the first pixel's centre goes
+    x, y = factor * x + corner * (1 - a - b), factor * y + corner * (1 - c - d)
+    return np.array([[a, b, x], [c, d, y], [0, 0, 1]])
 
 
 def displacement(motion: np.ndarray, shape: tuple[int, ...]) -> float:
     """How far the corners move, on average."""
-    corners = np.array([[0, shape[1], 0, shape[1]], [0, 0, shape[0], shape[0]], [1, 1, 1, 1]])
-    return float(np.linalg.norm(motion @ corners - corners, axis=0).mean())
+    (a, b, x), (c, d, y), _ = motion.tolist()
+    corners = product((0, shape[1]), (0, shape[0]))
+    return sum(math.hypot((a - 1) * u + b * v + x, c * u + (d - 1) * v + y) for u, v in corners) / 4
 
 
 def warp(image: np.ndarray, motion: np.ndarray, border: int = cv2.BORDER_REPLICATE) -> np.ndarray:
@@ -94,8 +100,7 @@ def _texture(image: np.ndarray) -> np.ndarray:
 
 def _follow_corners(key: np.ndarray, texture: np.ndarray, guess: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The points of a grid that have pattern about them, in the key frame and in this one."""
-    steps = (np.arange(_GRID) + 0.5) / _GRID
-    points = (np.stack(np.meshgrid(steps, steps), -1).reshape(-1, 1, 2) * key.shape[::-1]).astype(np.float32)
+    points = (_POINTS * key.shape[::-1]).astype(np.float32)
     moved, followed, _ = cv2.calcOpticalFlowPyrLK(
         key,
         texture,

@@ -6,12 +6,16 @@ from collections import deque
 import cv2
 import numpy as np
 
+from gaitembed.video.ranks import median
+
 _RIM = 2  # pixels; recorders leave lines there, which do not shake with the scene
 _CAPTIONS = 0.05  # the share of the bars that text may take
 _USUAL_SHAPES = (1, 5 / 4, 4 / 3, 3 / 2, 16 / 9)
 _LOOK_EVERY = 0.2  # seconds between looks for bars
 _LONGEST_REPEAT = 0.22  # seconds
 _LONGEST_GAP = 0.5  # seconds without a frame; nobody can be followed across more
+
+_SLIGHT = np.full((2, 3), [[-0.15], [0.15]])  # the range of a change in colour that is no change of scene
 
 _Depths = tuple[int, int]
 _Bars = tuple[_Depths, _Depths]  # above and below, left and right
@@ -69,10 +73,10 @@ class Shots:
         """At once, unlike in a pan, and in more than brightness. A fade to or from black counts too."""
         step = len(image) // 100 + 1
         small = cv2.resize(image[::step, ::step], (32, 18), interpolation=cv2.INTER_AREA).astype(np.float32)
-        level = float(np.median(small))
+        level = median(small)
         was_black, self._black = self._black, level < (8 if self._black else 2)
         before, self._thumbnail = self._thumbnail, small / max(level, 12)
-        changed = float(np.mean(np.abs(self._thumbnail - before).max(2) > 0.15))
+        changed = 1 - cv2.mean(cv2.inRange(self._thumbnail - before, *_SLIGHT))[0] / 255
         # At the dark end of a fade, rounding alone changes much.
         sudden = changed > 0.35 + max(self._changes) and max(level, self._level) > 24
         self._level = level

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from gaitembed.video.boxes import gather, pieces_of, touching
+from gaitembed.video.ranks import median
 from gaitembed.video.shadows import cast_shadow, soft_light
 
 _WEAK, _STRONG = 2.4, 5.5  # times the noise; weak changes count only where they touch strong ones
@@ -28,7 +29,7 @@ def soft_mask(picture: np.ndarray, empty: np.ndarray, flutter: np.ndarray) -> np
     # Compression smears a strong change over the blocks around it.
     noise = np.maximum(
         np.maximum(_SMEAR * cv2.dilate(smooth, np.ones((33, 33), np.uint8)), flutter / np.float32(2)),
-        max(1.4 * float(np.median(smooth[::2, ::2])), _LEAST_NOISE),
+        max(1.4 * median(smooth[::2, ::2]), _LEAST_NOISE),
     )
     excess = (smooth - _MISALIGNMENT * np.maximum(edges - 4 * noise, 0)) / noise
     sharp = (np.abs(light - cv2.blur(light, (5, 5))) > _SHARP) | (tint > _WEAK * noise)
@@ -74,7 +75,7 @@ def _faint_clothes(mask: np.ndarray, change: np.ndarray) -> np.ndarray:
     labels, pieces = pieces_of(mask, least_area=4)
     hull = np.zeros_like(mask)
     for body in gather(pieces):
-        own = np.isin(labels, body.labels).view(np.uint8)
+        own = body.within(labels)
         cv2.fillConvexPoly(hull, cv2.convexHull(cv2.findNonZero(own)), 1)
         hull[int(body.box.top + _UPPER_BODY * body.box.height) :, body.box.pixels[1]] = 0
     clear = 1 - cv2.dilate(mask, _NEIGHBOURS)  # of the blur around what is found already

@@ -72,7 +72,8 @@ class Appearance:
         whole = len(sound) >= LEAST_FRAMES // 2
         seen = sound if whole else detections
         sizes = np.repeat([(each.box.bottom, each.box.height, each.shake[1]) for each in seen], 3, axis=0)
-        near = [each for each in seen if each.box.height > 0.75 * np.quantile(sizes[:, 1], 0.9)]
+        tall = np.quantile(sizes[:, 1], 0.9)
+        near = [each for each in seen if each.box.height > 0.75 * tall]
         return cls(
             _Moment.of(seen[:10]),
             _Moment.of(seen[::-1][:10]),

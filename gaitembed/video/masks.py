@@ -41,7 +41,7 @@ def _bodies(mask: np.ndarray) -> Iterator[tuple[int, np.ndarray, Piece]]:
         labels, pieces = pieces_of((mask == level).view(np.uint8), least_area=4)
         for piece in gather(pieces):
             if piece.box.height >= LEAST_WALKER_HEIGHT:
-                yield level, np.isin(labels[piece.box.pixels], piece.labels) * np.uint8(255), piece
+                yield level, piece.within(labels[piece.box.pixels]) * np.uint8(255), piece
 
 
 def _touches(mask: np.ndarray, detection: Detection) -> bool:

@@ -132,7 +132,7 @@ def _largest_body(mask: np.ndarray) -> np.ndarray:
     if len(pieces) < 2:
         return mask
     body = gather([piece for piece in pieces if piece.area > pieces[0].area / 60])[0]
-    return mask * cv2.dilate(np.isin(labels, body.labels).view(np.uint8), np.ones((7, 7)))
+    return mask * cv2.dilate(body.within(labels), np.ones((7, 7)))
 
 
 def _fault(view: View, pose: Pose, box: Box, mask: np.ndarray) -> str:

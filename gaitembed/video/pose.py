@@ -12,6 +12,7 @@ import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
 from gaitembed.video.boxes import Box
+from gaitembed.video.ranks import quantile
 from gaitembed.video.weights import DETECTOR, LANDMARKER, fetch_weights
 
 # Rows of `Pose.joints`: the left one, then the right.
@@ -167,8 +168,9 @@ def _run(network: Interpreter, image: np.ndarray, outputs: int) -> list[np.ndarr
 
 def _levelled(crop: np.ndarray) -> np.ndarray:
     """As RGB in 0..1, with a dim picture made as bright as those that the networks know."""
-    brightest = max(float(np.quantile(crop[::8, ::8], 0.99)), 50)
-    return np.minimum(cv2.cvtColor(crop, cv2.COLOR_BGR2RGB) * np.float32(max(0.8 / brightest, 1 / 255)), 1)
+    brightest = max(quantile(crop[::8, ::8], 0.99), 50)
+    levels = np.minimum(np.arange(256, dtype=np.float32) * max(0.8 / brightest, 1 / 255), 1)
+    return cv2.LUT(cv2.cvtColor(crop, cv2.COLOR_BGR2RGB), levels)
 
 
 def _sigmoid(logits: np.ndarray) -> np.ndarray:

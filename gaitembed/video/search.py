@@ -11,6 +11,7 @@ from gaitembed.video.background import Background, brightened, change_between, e
 from gaitembed.video.boxes import Box
 from gaitembed.video.camera import Shot, between, warp
 from gaitembed.video.pose import Detector, Pose, Square
+from gaitembed.video.ranks import quantile
 
 _INTERVAL = 0.24  # seconds between searches; whoever is found is then followed back in time
 _STIRRING_PAUSE, _STILL_PAUSE = 0.7, 10.0  # seconds until a tile is searched again
@@ -96,5 +97,5 @@ def _tiles(image: np.ndarray) -> list[Square]:
 def _moving(shot: Shot, earlier: Iterable[Shot]) -> np.ndarray:
     """What differs from two earlier frames is where someone is now, and not where they were."""
     change = np.minimum.reduce([change_between(shot, other) for other in earlier])
-    moving = (change > 3 * np.quantile(change[::3, ::3], 0.7) + _LEAST_CHANGE).view(np.uint8)
+    moving = (change > 3 * quantile(change[::3, ::3], 0.7) + _LEAST_CHANGE).view(np.uint8)
     return cv2.morphologyEx(moving, cv2.MORPH_CLOSE, np.ones((5, 3)))  # plain clothes change only at edges

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from gaitembed.video.boxes import pieces_of, touching
+from gaitembed.video.ranks import quantile
 
 _SOFT_SLOPE = 2.6  # of the light, for each picture height
 _EDGE = 0.13  # of the light, within three pixels
@@ -102,7 +103,7 @@ def _on_the_ground(body: np.ndarray, seen: np.ndarray, scene: np.ndarray, same_h
     legs = (body & reach)[shins:ankles]
     darkest = np.full_like(scene, _DARKEST)
     if legs.any() and same_hue[shins:ankles][legs].mean() > 0.5:
-        trousers = np.quantile(seen[shins:ankles][legs], 0.3) / scene
+        trousers = quantile(seen[shins:ankles][legs], 0.3) / scene
         darkest = np.where(trousers < 0.9, np.minimum(0.4 + 0.6 * trousers, 0.8), 0.6)
     feet = np.arange(len(body))[:, None] >= ankles
     return ~reach | (feet & (seen > darkest * scene))

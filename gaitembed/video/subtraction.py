@@ -99,7 +99,7 @@ def _outlined(region: Box, shot: Shot, background: Background, gain: np.ndarray)
         box = inner.scaled(step).moved(region.left, region.top)
         if box.height < LEAST_WALKER_HEIGHT:
             continue
-        own = cv2.dilate(np.isin(labels[inner.pixels], piece.labels).view(np.uint8), np.ones((3, 3)))
+        own = cv2.dilate(piece.within(labels[inner.pixels]), np.ones((3, 3)))
         mask = covered[inner.pixels] * own
         if is_ghost(mask, picture[inner.pixels], empty[inner.pixels]):
             continue
