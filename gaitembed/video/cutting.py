@@ -16,6 +16,7 @@ from gaitembed.walks.alignment import Aligned, Window, picture_in
 NOT_WALKING = "standing, turning or only briefly in view"
 
 _LEAST_SECONDS = 0.7  # more than a step
+_LEAST_AFTER_STANDING = 1.0  # a step from rest, or to it, is slow
 _LONGEST_GAP = 0.5
 _STANDS_IN = 0.11  # seconds before and after its own frame
 _LEAST_SPEED = 0.15  # heights a second; a stroll seen from the side is 0.5
@@ -55,7 +56,10 @@ def stretches(tracklet: Tracklet) -> Iterator[Stretch]:
                 motions > max(_STEPPING, 0.4 * np.quantile(motions, 0.75)), legs, times
             )
         straight = np.abs(times[:, None] - _turns(path, times)).min(1, initial=np.inf) > _TURNING
-        yield from (Stretch(each, slow_motion) for each in _runs(list(compress(run, walking & straight))))
+        stands = np.diff(times)[~walking[1:]].sum() > _MOMENT
+        for each in _runs(list(compress(run, walking & straight))):
+            if not stands or each[-1].time - each[0].time >= _LEAST_AFTER_STANDING:
+                yield Stretch(each, slow_motion)
 
 
 class Canvas:

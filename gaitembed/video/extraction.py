@@ -93,12 +93,11 @@ def extract_masks(
     """As `extract`, for uint8 masks of several people: all white, or with a level for each person.
 
     The masks are taken to have the frame rate of `preprocessing`, and spans count them from 1.
-    With `only_people`, a shape that stays in one place is someone, perhaps on a treadmill, and not clutter.
+    `only_people` says that whatever is white is a person, even if it stays in one place.
     """
     walks = _Walks(preprocessing, keep_frames=True, outlines=False, extras=frozenset())
-    for tracklet in track_masks(map(walks.counted, masks), preprocessing.frame_rate):
-        lasts = sum(not each.fault for each in tracklet.detections) >= faults.LEAST_FRAMES
-        walks.take(replace(tracklet, is_person=True) if only_people and lasts else tracklet, shot=0)
+    for tracklet in track_masks(map(walks.counted, masks), preprocessing.frame_rate, only_people):
+        walks.take(tracklet, shot=0)
     return walks.finish()
 
 

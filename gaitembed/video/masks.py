@@ -16,10 +16,10 @@ from gaitembed.walks.faults import LEAST_WALKER_HEIGHT
 _COLOURS = np.random.default_rng(0).integers(0, 256, (256, 3), np.uint8)  # labels stand in for clothes
 
 
-def track_masks(masks: Iterable[np.ndarray], rate: float) -> Iterator[Tracklet]:
+def track_masks(masks: Iterable[np.ndarray], rate: float, only_people: bool) -> Iterator[Tracklet]:
     """Each level other than 0 is followed on its own, so a label is never passed to another."""
     numbers = count()
-    trackers = defaultdict[int, OverlapTracker](lambda: OverlapTracker(numbers))
+    trackers = defaultdict[int, OverlapTracker](lambda: OverlapTracker(numbers, only_people))
     for place, mask in enumerate(masks):
         found = defaultdict[int, list[Detection]](list)
         for level, own, piece in _bodies(mask):

@@ -43,9 +43,13 @@ class _Followed:
 
 
 class OverlapTracker:
-    """Takes each frame's detections, and hands over each tracklet when it ends."""
+    """Takes each frame's detections, and hands over each tracklet when it ends.
 
-    def __init__(self, numbers: Iterator[int] | None = None) -> None:
+    With `only_people`, a shape that stays in one place is someone, perhaps on a treadmill, and not clutter.
+    """
+
+    def __init__(self, numbers: Iterator[int] | None = None, only_people: bool = False) -> None:
+        self._only_people = only_people
         self._followed: list[_Followed] = []
         self._numbers = numbers or count()
 
@@ -71,7 +75,7 @@ class OverlapTracker:
                 self._begin(detection).parent = next(iter(near), None)
         for shape in self._followed:
             if shape.detections and time - shape.detections[0].time >= LONGEST_TRACKLET:
-                yield from _hand_over(shape)
+                yield from self._hand_over(shape)
 
     def finish(self) -> Iterator[Tracklet]:
         for shape in list(self._followed):
@@ -84,7 +88,7 @@ class OverlapTracker:
     def _extend(self, shape: _Followed, detection: Detection) -> Iterator[Tracklet]:
         if not detection.fault:
             if shape.last_whole is not None and detection.time - shape.last_whole > 2 * _PATIENCE:
-                yield from _hand_over(shape)  # one may have left by the border as another came in
+                yield from self._hand_over(shape)  # one may have left by the border as another came in
                 shape.number = next(self._numbers)
             shape.last_whole = detection.time
         shape.last = detection
@@ -98,21 +102,26 @@ class OverlapTracker:
         """Someone came out of it, so until `time` it was two people, and either may be the one left."""
         alone = [detection for detection in shape.detections if detection.time >= time]
         shape.detections, shape.crowd = shape.detections[: len(shape.detections) - len(alone)], True
-        yield from _hand_over(shape)
+        yield from self._hand_over(shape)
         shape.number, shape.detections, shape.crowd = next(self._numbers), alone, False
         shape.first = alone[0] if alone else shape.last
 
     def _end(self, shape: _Followed) -> Iterator[Tracklet]:
         self._followed.remove(shape)
-        yield from _hand_over(shape)
+        yield from self._hand_over(shape)
 
+    def _hand_over(self, shape: _Followed) -> Iterator[Tracklet]:
+        detections, shape.detections = shape.detections, []
+        if shape.crowd:
+            yield Tracklet(shape.number, [replace(each, fault=TOGETHER) for each in detections], False)
+        elif detections:
+            yield Tracklet(shape.number, _judged(detections), self._is_someone(detections))
 
-def _hand_over(shape: _Followed) -> Iterator[Tracklet]:
-    detections, shape.detections = shape.detections, []
-    if shape.crowd:
-        yield Tracklet(shape.number, [replace(each, fault=TOGETHER) for each in detections], False)
-    elif detections:
-        yield Tracklet(shape.number, _judged(detections), _is_someone(detections))
+    def _is_someone(self, detections: Sequence[Detection]) -> bool:
+        """Whole and upright for a while, and not fixed to one place as a swaying branch or a ghost is."""
+        whole = [each for each in detections if _is_upright(each) and not each.fault]
+        lasts = len(whole) >= max(LEAST_FRAMES, len(detections) / 4)
+        return lasts and (self._only_people or travel(whole) > 0.4)
 
 
 def _fit(last: Box, box: Box) -> float:
@@ -132,12 +141,6 @@ def _judged(detections: Sequence[Detection]) -> list[Detection]:
         )
         for each, pair in zip(detections, pairs, strict=True)
     ]
-
-
-def _is_someone(detections: Sequence[Detection]) -> bool:
-    """Whole and upright for a while, and not fixed to one place as a swaying branch or a ghost is."""
-    whole = [each for each in detections if _is_upright(each) and not each.fault]
-    return len(whole) >= max(LEAST_FRAMES, len(detections) / 4) and travel(whole) > 0.4
 
 
 def _is_upright(detection: Detection) -> bool:

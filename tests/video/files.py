@@ -19,6 +19,7 @@ def encode(path, frames, codec="libx264", rate=25, *, pixels="yuv420p", stamps=N
         encoder = stream.codec_context
         encoder.height, encoder.width = frames[0].shape[:2]
         encoder.pix_fmt, encoder.bit_rate, encoder.gop_size = pixels, 4_000_000, 10
+        encoder.thread_count = 2  # or the bytes would depend on the machine
         encoder.options = {**_QUICK.get(codec, {})}
         if stamps is not None:
             encoder.time_base = Fraction(1, 1000)

@@ -111,6 +111,14 @@ def test_standing_is_no_part_of_a_walk():
     assert likeness(clip, walker) > 0.86
 
 
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(("steps", "walks"), [(1, 0), (3, 1)])
+def test_one_slow_step_beside_standing_is_no_walk(steps, walks, order):
+    slow = masks(frames=60)[np.linspace(10, 10 + 14 * steps, 25 * steps).round().astype(int)]
+    seen = np.concatenate([slow, slow[-1:].repeat(30, 0)])[::order]
+    assert len(extract_masks(seen, Preprocessing()).clips) == walks
+
+
 def test_people_who_cross_keep_their_tracks_and_lose_the_frames_they_share(tmp_path):
     walkers = [Walker(masks(0, 90, 70)), Walker(masks(1, 270, 70), clothes=BLUE)]
     found = clips(save(tmp_path / "two.mp4", paint(walkers, 70)))
