@@ -20,7 +20,6 @@ from functools import partial
 from itertools import product
 from pathlib import Path
 from time import perf_counter
-from unittest.mock import patch
 
 import numpy as np
 from common import Row, show, write
@@ -28,7 +27,7 @@ from joblib import cpu_count
 
 import gaitembed
 from gaitembed.cli import main as command_line
-from gaitembed.data.journal import Journal
+from gaitembed.data.journal import Journal, checksum
 from gaitembed.data.store import HEADER, Store, write_store
 from gaitembed.datasets import protocol_for
 from gaitembed.simulation.datasets import synthesize
@@ -71,42 +70,43 @@ def sparse_store(path: Path, sequences: int) -> Store:
     (walks, lengths), blank = oumvlp_walks(sequences), np.zeros(PREPROCESSING.shape, np.uint8)
     write_store((Clip(walk, blank) for walk in walks), path, PREPROCESSING, "oumvlp")
     files = Journal(path, 1, PREPROCESSING.shape)
-    for file, change in {files.table: {"lengths": lengths.tolist()}, path / HEADER: {"checksum": ""}}.items():
+    sums = {length: [checksum(blank), checksum(np.stack([blank] * length))] for length in set(lengths)}
+    table = {"lengths": lengths.tolist(), "checksums": [sums[length] for length in lengths]}
+    for file, change in {files.table: table, path / HEADER: {"checksum": ""}}.items():
         file.write_text(json.dumps(json.loads(file.read_bytes()) | change))
     os.truncate(files.frames, int(lengths.sum()) * blank.size)
     return Store.open(path)
 
 
 def time_reading(path: str, cores: str) -> dict[str, float]:
-    """With no network to wait for. Before each round, the store is dropped from the system's cache."""
-    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: int(cores)])
+    """With no network to wait for, and a reader on each core, while walks are checked and once all are."""
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-int(cores) :])
     store, recipe = Store.open(path), read_recipe(RECIPE, OVERRIDES)
     _, firsts = np.unique([walk.subject for walk in store.table.walks], return_index=True)
     people = np.split(np.arange(len(store.lengths)), firsts[1:])
     batches = Batches(store, people, starting_model(recipe, []), recipe.settings)
-    seconds, before = [], process_figure("io", "read_bytes")
-    for steps in np.split(np.arange(ROUNDS * BATCHES_IN_A_ROUND), ROUNDS):
+
+    def read(number: int) -> float:
+        """Milliseconds a batch, after the store is dropped from the system's cache."""
         with Path(store.frames.filename).open("rb") as frames:
             os.posix_fadvise(frames.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
         start = perf_counter()
-        for _ in batches.stream(range(steps[0], steps[-1] + 1)):
+        for _ in batches.stream(range(number * BATCHES_IN_A_ROUND, (number + 1) * BATCHES_IN_A_ROUND)):
             pass
-        seconds.append((perf_counter() - start) / len(steps))
+        return 1000 * (perf_counter() - start) / BATCHES_IN_A_ROUND
+
+    unchecked = read(ROUNDS)
+    store.verify()
+    before, checked = process_figure("io", "read_bytes"), statistics.median(map(read, range(ROUNDS)))
     from_disk = (process_figure("io", "read_bytes") - before) / (ROUNDS * BATCHES_IN_A_ROUND)
-    return {"read_ms": 1000 * statistics.median(seconds), "disk_mb": from_disk / 1e6}
+    return {"first_read_ms": unchecked, "read_ms": checked, "disk_mb": from_disk / 1e6}
 
 
 def time_training(path: str) -> dict[str, float]:
     lines, start = [], perf_counter()
-    with patch.object(Store, "verify"):  # a sparse store's frames are not those of its checksums
-        gaitembed.train(
-            RECIPE,
-            path,
-            f"{path}-run",
-            OVERRIDES,
-            "cpu",
-            callback=lambda m: lines.append((perf_counter(), m)),
-        )
+    gaitembed.train(
+        RECIPE, path, f"{path}-run", OVERRIDES, "cpu", callback=lambda m: lines.append((perf_counter(), m))
+    )
     return {
         "first_loss_ms": 1000 * (lines[0][0] - start),
         "step_ms": 1000 * statistics.median(metrics["step_seconds"] for _, metrics in lines),

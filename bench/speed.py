@@ -16,6 +16,7 @@ from itertools import count
 from pathlib import Path
 
 import search
+import short_videos
 import walks
 from common import Row, write
 from costs import Cost, afresh, cost_of_python
@@ -73,10 +74,26 @@ def embedding(source: Path) -> Rows:
         for peer in walks.PEERS:
             theirs = afresh(walks.embedded, source, peer, precision)
             yield beside(f"Embedding a frame in {precision}", ours, peer, theirs, "times quicker")
-    for work in (walks.embedded_from_files, walks.indexed, walks.simulated):
+    ours, aligned = (afresh(way, source) for way in (walks.embedded_from_files, walks.embedded))
+    yield beside("`embed` from PNG files, a frame", ours, "from aligned frames", aligned, "times as long")
+    for work in (walks.indexed, walks.simulated):
         cost = afresh(work, source)
         rate = round(1 / cost.seconds)
         yield "speed_frames", {"work": work.__name__, "frames_a_second": rate, "peak_mb": cost.peak_mb}
+
+
+def videos(source: Path) -> Rows:
+    with tempfile.TemporaryDirectory() as folder:
+        people, gallery = Path(folder, "people"), Path(folder, "gallery")
+        files = short_videos.filmed(people)
+        enrolling = cost_of_python(*GAITEMBED, "index", people, "--out", gallery)
+        one = afresh(short_videos.searched, gallery, files[0])
+    for work, ours, clips, cores in (
+        (f"`gaitembed index` of {len(files)} videos", enrolling, len(files), cpu_count()),
+        ("Search of one video, in a warm process", one, 1, 1),  # each frame's pose follows from the last's
+    ):
+        floor = afresh(short_videos.outlined, clips * short_videos.FRAMES, cores)
+        yield beside(work, ours, "the pose network alone", floor, "times as long")
 
 
 def searching(source: Path) -> Rows:
@@ -129,7 +146,7 @@ def use_the_whole_processor() -> None:
 def main() -> None:
     from gaitembed.simulation.datasets import synthesize
 
-    parts = {part.__name__: part for part in (preparing, embedding, scoring, searching, starting)}
+    parts = {part.__name__: part for part in (preparing, embedding, videos, scoring, searching, starting)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("casia_a", type=Path, nargs="?")
     parser.add_argument("--only", choices=parts)

@@ -54,7 +54,7 @@ def precisions() -> list[str]:
     return ["float32", "bfloat16"] if training_dtype(torch.device("cpu")) == torch.bfloat16 else ["float32"]
 
 
-def embedded(source: Path, name: str, precision: str) -> Cost:
+def embedded(source: Path, name: str = "bundled", precision: str = "auto") -> Cost:
     """Of walks that are aligned already. A peer has random weights, and its batch norm is folded too."""
     from gaitembed.models import build
     from gaitembed.models.config import Branch, ModelConfig

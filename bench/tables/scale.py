@@ -4,8 +4,8 @@ from tables import Table, read
 
 
 def scale_reading() -> Table:
-    return ["Cores", "A batch", "Read from the disk"], [
-        [row["cores"], f"{float(row['read_ms']):.0f} ms", f"{float(row['disk_mb']):.0f} MB"]
+    return ["Readers", "A batch, ms", "At first, while walks are checked", "Read from the disk, MB"], [
+        [row["cores"], *(f"{float(row[name]):.0f}" for name in ("read_ms", "first_read_ms", "disk_mb"))]
         for row in read("scale_reading")
     ]
 

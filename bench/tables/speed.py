@@ -3,7 +3,6 @@
 from tables import Table, read
 
 FRAMES = {
-    "embedded_from_files": "`model.embed`, from the PNG files",
     "indexed": "`Gallery.add`, from the PNG files",
     "simulated": "Simulating and aligning 128 people",
 }

@@ -2,10 +2,13 @@
 
 import os
 import threading
+import weakref
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -34,6 +37,7 @@ _ANCHORS = np.concatenate(
     ]
 )
 _loading = threading.Lock()
+_idle = defaultdict[Path, list[Interpreter]](list)
 
 
 @dataclass(frozen=True, slots=True)
@@ -121,7 +125,7 @@ class Detector:
     """For one thread."""
 
     def __init__(self) -> None:
-        self._network = _load(DETECTOR)
+        self._network = _lent_to(self, DETECTOR)
 
     def __call__(self, image: np.ndarray, square: Square) -> list[Square]:
         """Where there may be people who fill a good part of the square, likeliest first."""
@@ -139,7 +143,7 @@ class Landmarker:
     """For one thread."""
 
     def __init__(self) -> None:
-        self._network = _load(LANDMARKER)
+        self._network = _lent_to(self, LANDMARKER)
 
     def __call__(self, crop: np.ndarray, square: Square) -> Pose:
         """Of the person in the middle of the square's 256 x 256 crop."""
@@ -152,11 +156,17 @@ class Landmarker:
         return Pose(square, float(score[0]), logits[..., 0], places[:_JOINTS], visible, fitted)
 
 
-def _load(name: str) -> Interpreter:
-    content = (fetch_weights() / name).read_bytes()
-    with _loading, _quietly():
-        network = Interpreter(model_content=content, num_threads=1)
-        network.allocate_tensors()
+def _lent_to(user: object, name: str) -> Interpreter:
+    """Loading takes as long as a few frames, so a network goes on to the next video when its user is gone."""
+    idle = _idle[path := fetch_weights() / name]
+    with _loading:
+        if idle:
+            network = idle.pop()
+        else:
+            with _quietly():
+                network = Interpreter(model_content=path.read_bytes(), num_threads=1)
+                network.allocate_tensors()
+    weakref.finalize(user, idle.append, network)
     return network
 
 
