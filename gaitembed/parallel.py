@@ -1,7 +1,11 @@
 """Work on all cores without relying on fork, or on a `__main__` guard in the caller's script."""
 
+import os
+import signal
+import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from threading import Thread
 from typing import TypeVar
 
 from joblib import Parallel, cpu_count, delayed
@@ -21,9 +25,12 @@ def parallel_map(function: Callable[[T], R], items: Sequence[T], shares_memory: 
     Many items go to other processes, unless the work `shares_memory` with the caller.
     """
     cores = min(cpu_count(), max(len(items), 1))
-    backend = "threading" if shares_memory or len(items) < _ITEMS_WORTH_PROCESSES else "loky"
+    on_threads = shares_memory or len(items) < _ITEMS_WORTH_PROCESSES
+    processes = {"backend": "loky", "max_nbytes": None, "initializer": _serve, "initargs": (os.getpid(),)}
     window = cores * _ITEMS_AHEAD_PER_CORE
-    with Parallel(cores, backend=backend, return_as="generator", max_nbytes=None) as pool:
+    with Parallel(
+        cores, return_as="generator", **({"backend": "threading"} if on_threads else processes)
+    ) as pool:
         for start in range(0, len(items), window):
             results = pool(delayed(function)(item) for item in items[start : start + window])
             try:
@@ -32,3 +39,16 @@ def parallel_map(function: Callable[[T], R], items: Sequence[T], shares_memory: 
             finally:
                 with warnings.catch_warnings(action="ignore"):  # joblib warns when a caller stops early
                     results.close()
+
+
+def _serve(parent: int) -> None:
+    """A worker leaves Ctrl-C to its parent, and ends if that is killed."""
+
+    def end_with_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if os.name == "posix":  # elsewhere a process keeps its parent's number
+        Thread(target=end_with_parent, daemon=True).start()

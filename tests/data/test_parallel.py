@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import pytest
 
 from gaitembed.parallel import parallel_map
@@ -19,3 +23,13 @@ def test_many_items_stay_in_this_process_if_they_share_its_memory():
     seen = []
     list(parallel_map(seen.append, range(100), shares_memory=True))
     assert sorted(seen) == list(range(100))
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")
+def test_workers_end_with_a_killed_parent():
+    script = (
+        "import os; from gaitembed import parallel; parallel.cpu_count = lambda: 2;"
+        "list(parallel.parallel_map(abs, range(100))); os.kill(os.getpid(), 9)"
+    )
+    # A worker that lived on would hold the pipes open.
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=120).returncode == -9
