@@ -22,9 +22,11 @@ import numpy as np
 from common import Row, show, write
 
 import gaitembed
+from gaitembed.data.reader import read_clips
 from gaitembed.data.store import prepare
 from gaitembed.evaluation.calibration import fit_calibration
 from gaitembed.gallery import Query, Result
+from gaitembed.gallery.filming import angle_seen
 from gaitembed.models import Matcher, save
 from gaitembed.walks.table import Table, Track, Walk
 
@@ -52,17 +54,26 @@ def cases() -> Iterator[tuple[str, str, list[Part]]]:
     for people in 9, 3, 1:
         yield "Same view", "CASIA-A", [Part([view] * people, view, *apart) for view in views]
     yield "Same view, one walk each", "CASIA-A", [Part([view] * 9, view, [0], (2, 3)) for view in views]
-    yield "Same view, walks pooled", "CASIA-A", [Part([view] * 3, view, *apart, True) for view in views]
-    for data in "CASIA-A", "CASIA-A, no angles":
-        yield "A view 45 degrees away", data, [Part([a] * 9, b) for a, b in across]
+    for people in 9, 3:
+        yield (
+            "Same view, walks pooled",
+            "CASIA-A",
+            [Part([view] * people, view, *apart, True) for view in views],
+        )
+    for people in 9, 3:
+        yield "A view 45 degrees away", "CASIA-A", [Part([a] * people, b) for a, b in across]
     for few in 3, 1:
         parts = [Part([a] * (9 - few) + [b] * few, b, *apart) for a, b in permutations(views, 2)]
-        yield f"Mixed, {few} from the query's view", "CASIA-A, no angles", parts
+        yield f"Mixed, {few} from the query's view", "CASIA-A", parts
     for people in 10, 3, 1:
         yield "Another pace or a bag", "CASIA-C", [Part(["fn"] * people, pace) for pace in paces]
-    yield "Same scene", "KTH", [Part([scene] * 3, scene, *apart) for scene in scenes]
+    for people in 10, 3:
+        yield "Same scene", "KTH", [Part([scene] * people, scene, *apart) for scene in scenes]
     for people in 10, 3, 2, 1:
         yield "`d1` enrolled, `d2` and `d4` searched", "KTH", [Part(["d1"] * people, b) for b in scenes[1:]]
+    yield "Any two scenes", "KTH", [Part([a] * 10, b) for a, b in permutations(scenes, 2)]
+    parts = [Part([a] * 7 + [b] * 3, b, *apart) for a, b in permutations(scenes, 2)]
+    yield "Mixed, 3 from the query's scene", "KTH", parts
     yield "Each enrolled in another scene", "KTH", [Part(scenes, scene, *apart) for scene in scenes]
     parts = [Part([scene] * 7 + ["d3"] * 3, "d3", *apart) for scene in scenes]
     yield "Mixed, 3 in the query's kind of clothes", "KTH", parts
@@ -70,7 +81,10 @@ def cases() -> Iterator[tuple[str, str, list[Part]]]:
 
 
 def labelled(table: Table) -> Table:
-    """With the columns `scene`, `take` and `walk`, by which a search is narrowed to a drawn gallery."""
+    """With the columns `scene`, `take` and `walk`, by which a search is narrowed to a drawn gallery.
+
+    Its views become cameras' names, so that no verdict is helped by knowing an angle.
+    """
     walks, takes = [], Counter[tuple[str, str]]()
     for number, walk in enumerate(table.walks):
         subject = Path(walk.path).parent.name if walk.track else walk.subject
@@ -79,8 +93,27 @@ def labelled(table: Table) -> Table:
         )
         columns = {"scene": scene, "take": str(takes[subject, scene]), "walk": str(number)}
         takes[subject, scene] += 1
-        walks.append(replace(walk, subject=subject, extra={**walk.extra, **columns}))
+        walks.append(
+            replace(
+                walk,
+                subject=subject,
+                view=walk.view and f"camera {walk.view}",
+                extra={**walk.extra, **columns},
+            )
+        )
     return table.with_rows(walks)
+
+
+def real_tables(
+    sources: Sequence[Path], folder: Path, model: Matcher, segmenter: str | None = None
+) -> dict[str, Table]:
+    """Through stores in `folder`, so that each video is read once."""
+    return {
+        data: labelled(
+            prepare(gaitembed.open(source), folder / data, model.preprocessing, segmenter=segmenter).table
+        )
+        for data, source in zip(("CASIA-A", "CASIA-C", "KTH"), sources, strict=True)
+    }
 
 
 def chosen(walk: Walk, scene: str | None, takes: Sequence[int]) -> bool:
@@ -112,6 +145,7 @@ def outcomes(queries: Sequence[Query], results: Sequence[Result], members: set[s
     for query, result in tracks.values():
         who = "member" if query.walk.subject in members else "stranger"
         seen[who] += 1
+        seen[f"{who} first"] += result.matches[0].subject == query.walk.subject
         if result.identity:
             seen[f"{who} named {'rightly' if result.identity == query.walk.subject else 'wrongly'}"] += 1
     return seen
@@ -123,17 +157,29 @@ class Trials:
     def __init__(self, path: Path, model: Matcher, table: Table) -> None:
         self.gallery = gaitembed.Gallery(path, model)
         self.gallery.add(table)
-        self.walks, self.vectors = self.gallery.enrolled()
+        self.walks, vectors = self.gallery.enrolled()
+        angles = {
+            clip.walk.extra["walk"]: angle_seen(clip.energy)
+            for clip in read_clips(table, model.preprocessing, frames=False)
+        }
+        self._queries = [
+            Query(walk, vector, angle=angles[walk.extra["walk"]])
+            for walk, vector in zip(self.walks, vectors, strict=True)
+        ]
+
+    def queries(self, part: Part) -> list[Query]:
+        def pooled(query: Query) -> Query:
+            walk = replace(query.walk, track=Track(1, 1, 0, 0), source_fingerprint=query.walk.subject)
+            return replace(query, walk=walk)
+
+        return [
+            pooled(query) if part.as_track or query.walk.track else query
+            for query in self._queries
+            if chosen(query.walk, part.searched, part.searched_takes)
+        ]
 
     def outcomes(self, part: Part, enrolled: Sequence[Walk], rate: float) -> Counter[str]:
-        queries = [
-            Query(replace(walk, track=Track(1, 1, 0, 0), source_fingerprint=walk.subject), vector)
-            if part.as_track or walk.track
-            else Query(walk, vector)
-            for walk, vector in zip(self.walks, self.vectors, strict=True)
-            if chosen(walk, part.searched, part.searched_takes)
-        ]
-        where = {"walk": [walk.extra["walk"] for walk in enrolled]}
+        queries, where = self.queries(part), {"walk": [walk.extra["walk"] for walk in enrolled]}
         results = self.gallery.search_embedded(queries, 1, where, rate)
         return outcomes(queries, results, {walk.subject for walk in enrolled})
 
@@ -220,17 +266,11 @@ def main() -> None:
     options = parser.parse_args()
     model = gaitembed.load(options.calibrate or options.model)
     with tempfile.TemporaryDirectory() as folder:
-        paths, tables = (Path(folder, str(number)) for number in count()), {}
-        for data, source in zip(("CASIA-A", "CASIA-C", "KTH"), options.sources, strict=True):
-            store = prepare(
-                gaitembed.open(source), next(paths), model.preprocessing, segmenter=options.segmenter
-            )
-            tables[data] = labelled(store.table)
+        paths = (Path(folder, str(number)) for number in count())
+        tables = real_tables(options.sources, Path(folder), model, options.segmenter)
         if options.calibrate:
             calibrate(options.calibrate, model, list(tables.values()))
             return
-        named = [replace(walk, view=f"camera {walk.view}") for walk in tables["CASIA-A"].walks]
-        tables["CASIA-A, no angles"] = tables["CASIA-A"].with_rows(named)
         trials = {data: Trials(next(paths), model, table) for data, table in tables.items()}
         rows = list(real_rows(trials, options.rate))
         if options.tuned:

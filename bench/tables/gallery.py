@@ -6,7 +6,7 @@ from tables import Table, read
 Cases = dict[tuple[str, str, int], str]
 HEADLINE: Cases = {
     ("CASIA-A", "Same view", 9): "From the enrolled view (CASIA-A)",
-    ("CASIA-A", "A view 45 degrees away", 9): "From 45° away, with angles given (CASIA-A)",
+    ("CASIA-A", "A view 45 degrees away", 9): "From 45° away (CASIA-A)",
     ("CASIA-C", "Another pace or a bag", 10): "At another pace, or with a bag (CASIA-C)",
     ("KTH", "`d1` enrolled, `d2` and `d4` searched", 10): "In another scene (KTH)",
     ("KTH", "Other clothes", 3): "In other clothes (KTH)",
@@ -14,8 +14,7 @@ HEADLINE: Cases = {
 FURTHER: Cases = {
     ("CASIA-A", "Same view", 1): "Same view (CASIA-A)",
     ("CASIA-A", "Same view, one walk each", 9): "Same view, with one walk enrolled and not two",
-    ("CASIA-A, no angles", "A view 45 degrees away", 9): "From 45° away, with no angles given",
-    ("CASIA-A, no angles", "Mixed, 3 from the query's view", 9): "Only three enrolled from the probe's view",
+    ("CASIA-A", "Mixed, 3 from the query's view", 9): "Only three enrolled from the probe's view",
     ("KTH", "Same scene", 3): "Same scene (KTH)",
     ("CASIA-C", "Before fine-tuning", 10): "Before fine-tuning (CASIA-C)",
     ("CASIA-C", "After fine-tuning on the enrolled walks", 10): "After fine-tuning on the enrolled walks",

@@ -14,6 +14,7 @@ COMMANDS = (
     "search",
     "verify",
     "remove",
+    "audit",
     "embed",
     "eval",
     "train",

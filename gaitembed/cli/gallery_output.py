@@ -1,4 +1,4 @@
-"""What `search` and `verify` share: an option, and how results are printed."""
+"""What `search` and `verify` share: options, and how results are printed."""
 
 import json
 from collections.abc import Sequence
@@ -20,6 +20,25 @@ rate_option = click.option(
     show_default=True,
     metavar="R",
     help="The share of strangers that may be given a name.",
+)
+
+
+def _descriptions(
+    context: click.Context, parameter: click.Parameter, given: tuple[str, ...]
+) -> dict[str, str | None]:
+    parts = [each.partition("=") for each in given]
+    if len({key for key, _, _ in parts}) < len(parts):
+        raise click.BadParameter("give each column once, as in --describe sex=female --describe build=slim.")
+    return {key: value if equals else None for key, equals, value in parts}
+
+
+describe_option = click.option(
+    "--describe",
+    metavar="COLUMN[=VALUE]",
+    multiple=True,
+    callback=_descriptions,
+    help="What is known of the walker, by a column of the enrolled manifest, as in sex=female. With no "
+    "value, each query's own manifest gives it. People described otherwise rank lower, but are not excluded.",
 )
 
 

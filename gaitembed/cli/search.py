@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from gaitembed.cli.gallery_output import announce_search, print_results, rate_option
+from gaitembed.cli.gallery_output import announce_search, describe_option, print_results, rate_option
 from gaitembed.cli.options import device_option, json_option, plugin_option, report_option, segmenter_option
 from gaitembed.errors import GaitError
 
@@ -28,6 +28,7 @@ def _conditions(context: click.Context, parameter: click.Parameter, given: tuple
     callback=_conditions,
     help="Search only the walks with this subject, view, sequence or manifest column. Repeat it for several.",
 )
+@describe_option
 @rate_option
 @json_option
 @report_option
@@ -45,6 +46,7 @@ def command(
     queries: tuple[str, ...],
     k: int,
     where: dict[str, str],
+    describe: dict[str, str | None],
     false_match_rate: float,
     as_json: bool,
     report: Path | None,
@@ -57,7 +59,7 @@ def command(
     With no arguments, runs the latest run's probes against one view of its gallery at a time, and prints
     a summary. A match is a lead, not proof.
     """
-    if path is None and not video:
+    if path is None and not (video or describe):
         from gaitembed.cli import held_out
 
         held_out.search(k, where, false_match_rate, as_json, report, device)
@@ -68,24 +70,27 @@ def command(
         )
 
     from gaitembed.data.sources import open_source
-    from gaitembed.files import check_output
     from gaitembed.gallery import Gallery
-    from gaitembed.report import write_search_report, write_search_video
-    from gaitembed.report.page import PAGE_SIGNATURE
-    from gaitembed.report.video import check_video
+
+    if report or video:  # only then, since it takes a tenth of a second
+        from gaitembed.files import check_output
+        from gaitembed.report import write_search_report, write_search_video
+        from gaitembed.report.page import PAGE_SIGNATURE
+        from gaitembed.report.video import check_video
 
     if report:
         check_output(report, PAGE_SIGNATURE, [path, *queries, video])
     with Gallery(path, device=device, segmenter=segmenter) as gallery:
         announce_search(gallery, queries[0] if len(queries) == 1 else f"{len(queries)} sources")
-        gallery.search_embedded([], k, where, false_match_rate)  # a mistake does not wait for the reading
+        options = k, where, false_match_rate, describe
+        gallery.search_embedded([], *options)  # a mistake does not wait for the reading
         table, seen = open_source(queries), []
         if video:
             check_video(video, table.recordings, [path, *queries])
         embedded = gallery.embed(
             table, report is not None, (lambda *pair: seen.append(pair)) if video else None
         )
-        results = gallery.search_embedded(embedded, k, where, false_match_rate)
+        results = gallery.search_embedded(embedded, *options)
         print_results(results, as_json)
         if report:
             write_search_report(report, gallery, embedded, results)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from gaitembed.cli.gallery_output import announce_search, print_results, rate_option
+from gaitembed.cli.gallery_output import announce_search, describe_option, print_results, rate_option
 from gaitembed.cli.options import device_option, json_option, plugin_option, segmenter_option
 
 
@@ -12,6 +12,7 @@ from gaitembed.cli.options import device_option, json_option, plugin_option, seg
 @click.argument("path", metavar="GALLERY", type=click.Path(path_type=Path))
 @click.argument("subject")
 @click.argument("query", type=click.Path())
+@describe_option
 @rate_option
 @json_option
 @segmenter_option
@@ -21,6 +22,7 @@ def command(
     path: Path,
     subject: str,
     query: str,
+    describe: dict[str, str | None],
     false_match_rate: float,
     as_json: bool,
     segmenter: str | None,
@@ -34,4 +36,4 @@ def command(
 
     with Gallery(path, device=device, segmenter=segmenter) as gallery:
         announce_search(gallery, query)
-        print_results(gallery.verify(subject, query, false_match_rate), as_json, subject=subject)
+        print_results(gallery.verify(subject, query, false_match_rate, describe), as_json, subject=subject)

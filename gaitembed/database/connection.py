@@ -73,7 +73,7 @@ class Database:
         with self._transaction("BEGIN") as connection:
             if not (version := self._version(connection)):
                 raise self._missing()
-            yield Contents(connection, version)
+            yield Contents(connection, version, self.path)
 
     @contextmanager
     def writing(self, create: bool = False) -> Iterator[Contents]:
@@ -87,7 +87,7 @@ class Database:
                 self._location.chmod(0o600)
             if version < FORMAT_VERSION:
                 bring_up_to_date(connection, version)
-            yield Contents(connection, FORMAT_VERSION)
+            yield Contents(connection, FORMAT_VERSION, self.path)
 
     def rewrite(self) -> None:
         """Copy the live rows into fresh pages.

@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from pathlib import Path
 
 import numpy as np
 import safetensors.numpy
@@ -67,8 +68,8 @@ def check_one_name(walk: Walk, earlier: Walk) -> None:
 
 
 class Contents:
-    def __init__(self, connection: sqlite3.Connection, version: int) -> None:
-        self.version = version
+    def __init__(self, connection: sqlite3.Connection, version: int, path: Path) -> None:
+        self.version, self.path = version, path
         self._run = connection.execute
         self._connection = connection
         # Format 1 has neither checksums nor fingerprints of sources.
@@ -129,7 +130,7 @@ class Contents:
         alike = [each for each in subjects if unaccented(each) == unaccented(subject)]
         close = " or ".join(map(repr, alike or get_close_matches(subject, subjects)))
         hint = f"Did you mean {close}?" if close else "Check the spelling, or whether they were removed."
-        raise GaitError(f"{subject!r} is not in this gallery. {hint}")
+        raise GaitError(f"{subject!r} is not in {self.path}. {hint}")
 
     def views(self) -> list[str]:
         return self._column("SELECT DISTINCT view FROM walks ORDER BY view")
@@ -139,7 +140,18 @@ class Contents:
 
     def keys(self) -> list[str]:
         """All that a search can be narrowed by."""
-        return [*_KEYS, *self._column("SELECT DISTINCT key FROM walks, json_each(extra) ORDER BY key")]
+        return [*_KEYS, *self.columns()]
+
+    def columns(self) -> list[str]:
+        """The further columns of the manifests that were enrolled."""
+        return self._column("SELECT DISTINCT key FROM walks, json_each(extra) ORDER BY key")
+
+    def cells(self, column: str) -> Iterable[tuple[int, str]]:
+        """Each person with each of their values in one of those columns."""
+        query = (
+            "SELECT DISTINCT person, value FROM walks, json_each(extra) WHERE key = ? AND trim(value) != ''"
+        )
+        return self._run(query, (column,))
 
     def is_gei_only(self) -> bool:
         return bool(self._one("SELECT coalesce((SELECT partial FROM walks LIMIT 1), 0)"))
@@ -225,7 +237,7 @@ class Contents:
             self._run("INSERT INTO energies VALUES (?, ?, ?)", (walk_id, len(new.gei), new.gei.tobytes()))
         if new.gei_only != self.is_gei_only():
             raise GaitError(
-                f"{walk.path or 'an array'} cannot join this gallery: with this model, energy images and "
+                f"{walk.path or 'an array'} cannot join {self.path}: with this model, energy images and "
                 "silhouette sequences give distances on different scales. Keep each kind in a "
                 "gallery of its own."
             )

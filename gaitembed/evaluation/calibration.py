@@ -53,7 +53,7 @@ class Calibration:
     margins: tuple[float, ...]
     """For each of `SIZES`."""
     margins_across: tuple[float, ...]
-    """The same, where the labels say that the probe was filmed from quite another angle."""
+    """The same, for a probe that was filmed from quite another angle."""
 
     def margin(self, people: ArrayLike, across: bool = False) -> np.ndarray:
         return np.interp(np.log(people), _LOG_SIZES, self.margins_across if across else self.margins)
@@ -175,7 +175,7 @@ def fit_calibration(
         for enrolled, probed in pairs
     }
     typical = float(np.median([np.nanmedian(same) for both in conditions.values() for _, same in both]))
-    measured: dict[str, list[float]] = defaultdict(list)
+    measured: dict[tuple[str, int], list[float]] = defaultdict(list)
     for ((enrolled, probed), both), size in product(conditions.items(), SIZES):
         across = are_across(angle_of(enrolled), angle_of(probed))
         # A verdict allows for a mix of views that are far apart, so only the other mixes count here.
@@ -185,12 +185,16 @@ def fit_calibration(
             for (other, same), few in product(both, minorities)
         )
         for kind in ("margin", "across") if across else ("margin",):
-            measured[f"{kind}_{size}"].append(margin)
-    # The very worst of many conditions with a few people each is mostly chance.
-    margins = {key: max(fmean(sorted(each)[-3:]), _SMALLEST_MARGIN) for key, each in measured.items()}
+            measured[kind, size].append(margin)
+    margins = {f"{kind}_{size}": _of_the_worst(each, size) for (kind, size), each in measured.items()}
     for key in "margin_5", "margin_10":  # three of the people may come from a camera unlike any seen here
-        margins[key] = max(margins[key], 0.75 * margins["margin_3"])
+        margins[key] = max(margins[key], 0.7 * margins["margin_3"])
     return {key: round(value, 3) for key, value in {"typical": typical, **margins}.items()}
+
+
+def _of_the_worst(margins: Sequence[float], size: int) -> float:
+    """The very worst condition is mostly chance, the more so when each gallery holds most of its people."""
+    return max(fmean(sorted(margins)[-max(3, min(size, len(margins) // 4)) :]), _SMALLEST_MARGIN)
 
 
 def _by_view(vectors: np.ndarray, walks: Sequence[Walk]) -> dict[str, dict[str, np.ndarray]]:

@@ -2,6 +2,6 @@
 
 from gaitembed.database import is_gallery
 from gaitembed.gallery.api import Gallery
-from gaitembed.gallery.results import Added, Match, Query, Result
+from gaitembed.gallery.results import Added, Audit, Match, Query, Result
 
-__all__ = ["Added", "Gallery", "Match", "Query", "Result", "is_gallery"]
+__all__ = ["Added", "Audit", "Gallery", "Match", "Query", "Result", "is_gallery"]

@@ -19,7 +19,7 @@ from gaitembed.errors import GaitError
 from gaitembed.gallery.cache import index_kind
 from gaitembed.gallery.erasure import erase
 from gaitembed.gallery.originals import has_file, require_everyones_files, require_same_walks
-from gaitembed.gallery.results import FALSE_MATCH_RATE, LOWEST_RATE, Added, Query, Result
+from gaitembed.gallery.results import FALSE_MATCH_RATE, LOWEST_RATE, Added, Audit, Query, Result
 from gaitembed.gallery.tracks import unjudged
 from gaitembed.video import SEGMENTERS
 from gaitembed.walks.table import Clip, Embedding, Table, Walk
@@ -27,6 +27,7 @@ from gaitembed.walks.table import Clip, Embedding, Table, Walk
 if TYPE_CHECKING:
     import torch
 
+    from gaitembed.gallery.descriptions import Describe
     from gaitembed.gallery.held_model import HeldModel
     from gaitembed.gallery.searcher import Searcher
     from gaitembed.models import Embedder, Matcher
@@ -251,6 +252,7 @@ class Gallery:
         k: int = 5,
         where: Where | None = None,
         false_match_rate: float = FALSE_MATCH_RATE,
+        describe: "Describe | None" = None,
     ) -> list[Result]:
         """Ranks the enrolled people for each walk, and gives a verdict for each person in a recording.
 
@@ -258,23 +260,30 @@ class Gallery:
             queries: Whatever `gaitembed.open` takes.
             k: How many people to list.
             where: Keeps the enrolled walks with these labels, as in {"view": "090", "site": ["a", "b"]}.
-            false_match_rate: The share of strangers that may be given a name.
+            false_match_rate: The share of strangers that may be given a name, from 0.0002 to 0.5.
+            describe: What is known of the walker, by the columns of the manifest that was enrolled, as in
+                {"sex": "female"}. A value of None is taken from each query's own manifest column. Someone
+                who was described otherwise counts as a tenth further away for each, and is not excluded.
 
         Returns:
             One result for each walk found in `queries`, in order.
 
         Raises:
-            GaitError: The queries hold no usable walk, or no enrolled walk has those labels.
+            GaitError: The queries hold no usable walk, or no enrolled walk has those labels or columns.
 
         Example:
             >>> for result in gallery.search("hall.mp4", where={"site": "north"}):
             ...     print(result.track, result.verdict, result.identity)
         """
-        self.search_embedded([], k, where, false_match_rate)  # a mistake does not wait for the reading
-        return self.search_embedded(self.embed(queries), k, where, false_match_rate)
+        self.search_embedded([], k, where, false_match_rate, describe)  # a mistake does not wait for reading
+        return self.search_embedded(self.embed(queries), k, where, false_match_rate, describe)
 
     def verify(
-        self, subject: str, queries: Source, false_match_rate: float = FALSE_MATCH_RATE
+        self,
+        subject: str,
+        queries: Source,
+        false_match_rate: float = FALSE_MATCH_RATE,
+        describe: "Describe | None" = None,
     ) -> list[Result]:
         """Checks walks against the person they are claimed to show.
 
@@ -282,6 +291,7 @@ class Gallery:
             subject: The claimed name.
             queries: Whatever `gaitembed.open` takes.
             false_match_rate: As in `search`.
+            describe: As in `search`.
 
         Returns:
             One result for each walk. It is a match only if `search` would name this person, and its
@@ -294,12 +304,13 @@ class Gallery:
             >>> gallery.verify("alice", "hall.mp4")[0].verdict
             'match'
         """
-        _check_rate(false_match_rate)
         with self._database.reading() as contents:
             contents.spellings(subject)
+        self.search_embedded([], 1, None, false_match_rate, describe)
         embedded = self.embed(queries)
         with self._database.reading() as contents:
-            return self._searcher(contents, {}, embedded).verify(subject, embedded, false_match_rate)
+            searcher = self._searcher(contents, {}, embedded)
+            return searcher.verify(subject, embedded, false_match_rate, describe or {})
 
     def embed(self, queries: Source, keep_energy: bool = False, watch: Watch | None = None) -> list[Query]:
         """The first half of `search`, for searching with the same walks more than once.
@@ -318,25 +329,37 @@ class Gallery:
         Example:
             >>> embedded = gallery.embed("hall.mp4")
         """
+        from gaitembed.gallery.filming import angle_seen
+
         with self._database.reading() as contents:
             held, own = self._held_for(contents), contents.segmenter()
-        model, table, geis = held.model, open_source(queries), []
+        model, table, geis, angles = held.model, open_source(queries), [], []
         segmenter = self._segmenter or table.segmenter or own
         if own and segmenter != own and (table.recordings or table.segmenter):
             note(f"{self.path} uses the {own} segmenter. With the {segmenter} one, fewer people are named.")
 
         def noting_gei(walk: Clip | Embedding) -> Clip | Embedding:
             geis.append(walk.energy if keep_energy and isinstance(walk, Clip) else None)
+            angles.append(angle_seen(walk.energy) if isinstance(walk, Clip) else np.nan)
             return walk
 
         read = read_walks(
-            table, model.preprocessing, model.needs_frames, held.identity, segmenter=segmenter, watch=watch
+            table,
+            model.preprocessing,
+            model.needs_frames,
+            held.identity,
+            segmenter=segmenter,
+            watch=watch,
+            extras=model.extras,
         )
         described = model.describe_clips(map(noting_gei, read))
         for line in unjudged(table, described.walks):
             note(line)
-        columns = zip(described.walks, described.vectors, geis, described.partial, strict=True)
-        return [Query(*each, held.identity) for each in columns]
+        columns = zip(described.walks, described.vectors, geis, described.partial, angles, strict=True)
+        return [
+            Query(walk, vector, gei, gei_only, held.identity, angle)
+            for walk, vector, gei, gei_only, angle in columns
+        ]
 
     def search_embedded(
         self,
@@ -344,6 +367,7 @@ class Gallery:
         k: int = 5,
         where: Where | None = None,
         false_match_rate: float = FALSE_MATCH_RATE,
+        describe: "Describe | None" = None,
     ) -> list[Result]:
         """The second half of `search`.
 
@@ -352,6 +376,7 @@ class Gallery:
             k: As in `search`.
             where: As in `search`.
             false_match_rate: As in `search`.
+            describe: As in `search`.
 
         Returns:
             One result for each query, in order.
@@ -366,9 +391,46 @@ class Gallery:
             raise GaitError(f"k is how many people to list: 1 or more, not {k}.")
         if not isinstance(where, Mapping | None):
             raise GaitError(f"where is a dict, such as {{'site': 'north'}}, not {where!r}.")
-        _check_rate(false_match_rate)
+        if not isinstance(describe, Mapping | None) or not all(
+            isinstance(value, str | None) for value in (describe or {}).values()
+        ):
+            raise GaitError(f"describe is a dict of text, such as {{'sex': 'female'}}, not {describe!r}.")
+        if not LOWEST_RATE <= false_match_rate <= 0.5:
+            raise GaitError(
+                f"the false-match rate is a share from {LOWEST_RATE:g} to 0.5 (0.05 is 5%), "
+                f"not {false_match_rate:g}."
+            )
         with self._database.reading() as contents:
-            return self._searcher(contents, dict(where or {}), queries).search(queries, k, false_match_rate)
+            searcher = self._searcher(contents, dict(where or {}), queries)
+            return searcher.search(queries, k, false_match_rate, describe or {})
+
+    def audit(self, probes: Source | None = None) -> Audit:
+        """Measures how well enrolled templates can be rebuilt from the distances that searches return.
+
+        It changes nothing, and the rebuilt templates are neither kept nor returned.
+
+        Args:
+            probes: The walks to submit, of people who are not enrolled. The default is 256 simulated ones.
+                More walks, or walks from the gallery's own cameras, give away more.
+
+        Returns:
+            The rates.
+
+        Raises:
+            GaitError: The gallery is empty, or `probes` holds no usable walk.
+
+        Example:
+            >>> gallery.audit().accepted
+            {'exact': 100.0, '1000': 100.0, '100': 100.0, '10': 40.0}
+        """
+        from gaitembed.gallery.audit import audit, simulated_probes
+
+        with self._database.reading() as contents:
+            self._searcher(contents, {})  # an empty gallery does not wait for the simulation
+            model, gei_only = self._held_for(contents).model, contents.is_gei_only()
+        queries = self.embed(simulated_probes(model, gei_only) if probes is None else probes)
+        with self._database.reading() as contents:
+            return audit(self._searcher(contents, {}, queries), model, queries)
 
     def _check_originals(self, table: Table) -> None:
         """`table` is this gallery as a source. The reader checks the files that have a fingerprint."""
@@ -411,10 +473,3 @@ class Gallery:
         if last is None or (last.where, last.revision) != (where, contents.revision()):
             last = self._last_searcher = Searcher(contents, held, deepcopy(where))
         return last
-
-
-def _check_rate(rate: float) -> None:
-    if not LOWEST_RATE <= rate <= 0.5:
-        raise GaitError(
-            f"the false-match rate is a share from {LOWEST_RATE:g} to 0.5 (0.05 is 5%), not {rate:g}."
-        )

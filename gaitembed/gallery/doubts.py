@@ -44,7 +44,7 @@ def unlike_their_name(
         if chance_of(score_of(closest, calibration.typical), calibration.margin(1)) < _UNLIKE:
             continue
         query = Query(Walk(""), probe[0], gei_only=group[0].gei_only)
-        (result,) = searcher.search([query], 1, FALSE_MATCH_RATE)
+        (result,) = searcher.search([query], 1, FALSE_MATCH_RATE, {})
         if result.identity == subject:
             continue
         doubt = f"{walk.path or 'an array'}{track} is unlike the walks of {subject!r}"
@@ -72,7 +72,7 @@ def under_two_names(searcher: Searcher, after: int) -> Iterator[str]:
         searcher.ranker.templates_of(positions), min(1 + COHORT, rule.people), rows.people[positions]
     )
     walks = searcher.walks_at(np.append(ranking.positions, positions))
-    chances = searcher.weigh(rule, ranking, walks, [""] * len(positions)).chances()
+    chances = searcher.weigh(rule, ranking, walks, [np.nan] * len(positions)).chances()
     alike = chances < min(0.01, 0.2 / searcher.people)  # the more people, the more look alike by chance
     pairs = zip(positions[alike].tolist(), ranking.positions[alike, 0].tolist(), strict=True)
     for first, second in sorted({tuple(sorted(walks[each].subject for each in pair)) for pair in pairs}):

@@ -100,6 +100,7 @@ class Enrolment:
             self.held.identity,
             segmenter=segmenter,
             note_unnamed=False,
+            extras=model.extras,
         )
         while group := list(islice(read, _WALKS_AT_ONCE)):
             # The reader takes the name off the walks of a recording that shows several people.

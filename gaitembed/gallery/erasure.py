@@ -57,7 +57,7 @@ def _enrolled_names(contents: Contents, subjects: Sequence[str]) -> list[str]:
     alike = {name for subject in subjects for name in contents.spellings(subject)}
     if unnamed := sorted(alike - set(map(tidy, subjects))):
         raise GaitError(
-            f"nobody was removed, because the gallery also holds {', '.join(map(repr, unnamed))}, who "
+            f"nobody was removed, because {contents.path} also holds {', '.join(map(repr, unnamed))}, who "
             "may be the same person. Give those names too, and enrol again anyone who is someone else."
         )
     return sorted(alike)

@@ -30,6 +30,9 @@ class Ranking(NamedTuple):
     nearest: np.ndarray
     """The distance to that walk."""
 
+    def in_order(self, places: np.ndarray) -> "Ranking":
+        return Ranking(*(np.take_along_axis(each, places, 1) for each in self))
+
 
 @dataclass(frozen=True)
 class Ranker:
@@ -73,6 +76,14 @@ class Ranker:
     def closest_of(self, probe: np.ndarray, positions: np.ndarray) -> np.ndarray:
         """The distance from one probe, (1, dimensions), to the closest template of these walks."""
         return self._distances(probe, np.zeros_like(positions), positions, self.templates_of).min()
+
+    def spread(self, positions: np.ndarray) -> np.ndarray:
+        """For each row of walks, the mean distance from the first one's template to those of the others."""
+        firsts, others = self.templates_of(positions[:, 0]), positions[:, 1:]
+        owners = np.arange(len(others)).repeat(others.shape[1])
+        return (
+            self._distances(firsts, owners, others.ravel(), self.templates_of).reshape(others.shape).mean(1)
+        )
 
     def templates_of(self, positions: np.ndarray) -> np.ndarray:
         """The template that each of these walks belongs to."""

@@ -38,6 +38,8 @@ class Query:
     """A model that also reads frames was given the GEI alone."""
     model: str = ""
     """The identity of the model that made the vector."""
+    angle: float = float("nan")
+    """As its GEI shows: 0 from the front or from behind, 45 on a diagonal, 90 from the side, or NaN."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,6 +94,23 @@ class Result:
     """When the walk starts and ends in its recording."""
     false_match_chance: float | None = None
     """The chance that a stranger would come as close to the first of `matches`. None if `uncalibrated`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Audit:
+    """How often someone who reads a gallery's answers could pass as an enrolled person: `audit --json`."""
+
+    accepted: dict[str, float]
+    """The percent of rebuilt templates that are named as their target, from `exact` distances and from
+    distances rounded to `1000`, `100` and `10` levels."""
+    accepted_from_names: float
+    """The percent of those people whom one of the probes is itself named as. That takes no scores."""
+    people: int
+    """How many enrolled people were targets: all, or 200 drawn at random."""
+    probes: int
+    """How many walks were submitted."""
+    reason: str | None
+    """Why this gallery names nobody, in which case the rates are 0 and say nothing of its scores."""
 
 
 def how_often(chance: float, rate: float) -> str:

@@ -9,23 +9,25 @@ import numpy as np
 from gaitembed.database.contents import Contents, Rows, Where
 from gaitembed.database.names import tidy
 from gaitembed.errors import GaitError
-from gaitembed.evaluation.calibration import (
-    COHORT,
-    angle_of,
-)
+from gaitembed.evaluation.calibration import COHORT, angle_of
 from gaitembed.gallery.cache import open_index
+from gaitembed.gallery.descriptions import CANDIDATES, Describe, Descriptions
+from gaitembed.gallery.filming import Filming, angle_seen, common_angle
 from gaitembed.gallery.held_model import HeldModel
 from gaitembed.gallery.impostors import Impostors
 from gaitembed.gallery.ranking import Ranker, Ranking
 from gaitembed.gallery.results import Match, Query, Result, Verdict
 from gaitembed.gallery.templates import pooled
-from gaitembed.gallery.verdict import Filming, Rule, Weighed, is_head_on, why_uncalibrated, why_unknown
+from gaitembed.gallery.verdict import Rule, Weighed, why_uncalibrated, why_unknown
 from gaitembed.walks.table import Walk
 
 IMPOSTORS = "impostors-1"
 """Their name in the file's cache."""
 
-_OTHER_KIND = "Energy images and silhouette sequences give distances on different scales."
+_OTHER_KIND = (
+    "Energy images and silhouette sequences give distances on different scales. Search with the kind that "
+    "was enrolled."
+)
 
 
 class Answer(NamedTuple):
@@ -57,9 +59,10 @@ class Searcher:
 
     def __init__(self, contents: Contents, held: HeldModel, where: Where) -> None:
         if not contents.size():
-            raise GaitError("the gallery is empty. Add walks to it with `gaitembed index`.")
+            raise GaitError(f"{contents.path} is empty. Add walks to it with `gaitembed index`.")
         self.where, self.revision = where, contents.revision()
         self._contents, self._gei_only = contents, contents.is_gei_only()
+        self._descriptions = Descriptions(contents)
         index = open_index(contents, _narrow(contents, where) if where else None, held.gpu)
         self.ranker = Ranker(index, held.own_distance)
         self.people = len(np.unique(index.rows.people)) if where else contents.population()
@@ -82,17 +85,15 @@ class Searcher:
     def why_uncalibrated(self) -> str | None:
         return None if self.rule else why_uncalibrated(self._contents.population(), self.impostors)
 
-    def search(self, queries: Sequence[Query], k: int, rate: float) -> list[Result]:
+    def search(self, queries: Sequence[Query], k: int, rate: float, describe: Describe) -> list[Result]:
+        self._descriptions.check(describe, [query.walk for query in queries])
         if not queries:
             return []
         numbers = _tracks_of(queries)
         tracks = [[queries[number] for number in track] for track in numbers]
-        probes = np.array(
-            [track[0].vector if len(track) == 1 else _pooled(track) for track in tracks], np.float32
-        )
-        ranking = self.ranker.closest_people(probes, min(max(k, 1 + COHORT), self.people))
+        ranking, handicaps = self._rank(tracks, max(k, 1 + COHORT), describe)
         walks, results = self.walks_at(ranking.positions), {}
-        answers = self._answers(tracks, ranking, walks, rate)
+        answers = self._answers(tracks, ranking, handicaps, walks, rate)
         listed = self._matches(ranking.positions[:, :k], ranking.nearest[:, :k], walks)
         for row, (track, answer) in enumerate(zip(tracks, answers, strict=True)):
             people = self.ranker.index.rows.people[ranking.positions[row, :k]] if len(track) > 1 else None
@@ -101,12 +102,12 @@ class Searcher:
                 results[number] = answer.result(query.walk, own, rate)
         return [results[number] for number in range(len(queries))]
 
-    def verify(self, subject: str, queries: Sequence[Query], rate: float) -> list[Result]:
+    def verify(self, subject: str, queries: Sequence[Query], rate: float, describe: Describe) -> list[Result]:
         """Everyone is searched, since comparing one person would let an impostor try each name in turn."""
         name = next(each for each in self._contents.spellings(subject) if tidy(each) == tidy(subject))
         claims = self._nearest_walks(queries, [int(self._contents.rows({"subject": name}).people[0])])
         results = []
-        for result, claim in zip(self.search(queries, 1, rate), claims, strict=True):
+        for result, claim in zip(self.search(queries, 1, rate, describe), claims, strict=True):
             if result.threshold is not None and tidy(result.matches[0].subject) != tidy(name):
                 result = replace(
                     result,
@@ -125,30 +126,57 @@ class Searcher:
         walks = self._contents.walks(set(ids))
         return dict(zip(positions.ravel().tolist(), map(walks.__getitem__, ids), strict=True))
 
-    def weigh(self, rule: Rule, ranking: Ranking, walks: dict[int, Walk], views: Sequence[str]) -> Weighed:
-        """`walks` are those of the ranking, and `views` those of its probes."""
+    def weigh(self, rule: Rule, ranking: Ranking, walks: dict[int, Walk], angles: Sequence[float]) -> Weighed:
+        """`walks` are those of the ranking, and `angles` those of its probes."""
+        closest = ranking.positions[:, : 1 + COHORT]
 
         def filming(rows: np.ndarray) -> Filming:
-            positions = ranking.positions[rows, : 1 + COHORT]
-            ids = self.ranker.index.rows.ids[positions.ravel()].tolist()
-            angles = [angle_of(walks[position].view) for position in positions.ravel().tolist()]
-            head_on = {walk_id: is_head_on(gei) for walk_id, gei in self._contents.geis(ids)}
-            both = np.array([angles, [head_on.get(walk_id, np.nan) for walk_id in ids]], float)
-            return Filming(*both.reshape(2, *positions.shape))
+            positions = closest[rows].ravel()
+            ids = self.ranker.index.rows.ids[positions].tolist()
+            seen = {walk_id: angle_seen(gei) for walk_id, gei in self._contents.geis(ids)}
+            labelled = [angle_of(walks[position].view) for position in positions.tolist()]
+            both = np.array([[seen.get(walk_id, np.nan) for walk_id in ids], labelled], float)
+            return Filming(*both.reshape(2, len(rows), closest.shape[1]))
 
         distances = ranking.pooled[:, : 1 + COHORT].astype(float)
-        return rule.weigh(distances, np.array([angle_of(view) for view in views]), filming)
+        return rule.weigh(
+            distances, np.array(angles), filming, lambda rows: self.ranker.spread(closest[rows])
+        )
+
+    def _rank(
+        self, tracks: Sequence[Sequence[Query]], k: int, describe: Describe
+    ) -> tuple[Ranking, np.ndarray]:
+        """With how many times further each track's first person counts, for descriptions that differ."""
+        probes = np.array(
+            [track[0].vector if len(track) == 1 else _pooled(track) for track in tracks], np.float32
+        )
+        ranking = self.ranker.closest_people(probes, min(max(k, CANDIDATES if describe else 0), self.people))
+        if not describe:
+            return ranking, np.ones(len(tracks))
+        people = self.ranker.index.rows.people[ranking.positions]
+        handicaps = self._descriptions.handicaps(describe, [track[0].walk for track in tracks], people)
+        fused = ranking.pooled * handicaps
+        fused[:, CANDIDATES:] = np.inf  # so that k does not change a verdict
+        order = fused.argsort(stable=True)[:, :k]
+        return ranking.in_order(order), handicaps[np.arange(len(tracks)), order[:, 0]]
 
     def _answers(
-        self, tracks: Sequence[Sequence[Query]], ranking: Ranking, walks: dict[int, Walk], rate: float
+        self,
+        tracks: Sequence[Sequence[Query]],
+        ranking: Ranking,
+        handicaps: np.ndarray,
+        walks: dict[int, Walk],
+        rate: float,
     ) -> Iterator[Answer]:
         if not self.rule:
             yield from [Answer("uncalibrated", self.why_uncalibrated)] * len(tracks)
             return
-        weighed = self.weigh(self.rule, ranking, walks, [track[0].walk.view for track in tracks])
+        angles = [common_angle([query.angle for query in track]) for track in tracks]
+        weighed = self.weigh(self.rule, ranking, walks, angles)
+        weighed = weighed._replace(cohorts=weighed.cohorts / handicaps)
         columns = weighed.chances(), weighed.slack(rate), ranking.positions[:, :2], ranking.pooled[:, :2]
-        for track, chance, slack, positions, distances in zip(
-            tracks, *(each.tolist() for each in columns), strict=True
+        for track, handicap, chance, slack, positions, distances in zip(
+            tracks, *(each.tolist() for each in (handicaps, *columns)), strict=True
         ):
             if track[0].gei_only != self._gei_only:
                 yield Answer("uncalibrated", _OTHER_KIND)
@@ -156,9 +184,8 @@ class Searcher:
                 yield Answer("match", None, chance, slack)
             else:
                 names = [walks[position].subject for position in positions]
-                yield Answer(
-                    "unknown", why_unknown(names, distances, len(track), chance, rate), chance, slack
-                )
+                reason = why_unknown(names, distances, len(track), chance, rate, misdescribed=handicap > 1)
+                yield Answer("unknown", reason, chance, slack)
 
     def _nearest_walks(self, queries: Sequence[Query], people: list[int]) -> list[list[Match]]:
         """For each query, each of these people by their walk that is nearest to it."""
@@ -204,5 +231,7 @@ def _narrow(contents: Contents, where: Where) -> Rows:
     if not len(rows.ids):
         wanted = " and ".join(f"{key}={value!r}" for key, value in where.items())
         known = f"views are {contents.views()}" if "view" in where else f"keys are {contents.keys()}"
-        raise GaitError(f"no enrolled walk has {wanted}. Values are compared as text, and the {known}.")
+        raise GaitError(
+            f"no walk in {contents.path} has {wanted}. Values are compared as text, and the {known}."
+        )
     return rows

@@ -15,6 +15,7 @@ from gaitembed.evaluation.calibration import (
     score_needed,
     score_of,
 )
+from gaitembed.gallery.filming import Filming
 from gaitembed.gallery.impostors import FEWEST_PEOPLE, Impostors
 from gaitembed.gallery.results import how_often
 from gaitembed.wording import printable
@@ -23,25 +24,9 @@ from gaitembed.wording import printable
 _USUAL_MARGINS = (0.7, 0.65, 0.6, 0.5, 0.42)
 _PEOPLE_TO_TIGHTEN, _PEOPLE_TO_LOOSEN = 30, 100
 _MIXED_CAUTION = 1.1  # it costs little, since members who come by that camera stand far out
-_HEAD_ON_MOTION = 0.27  # real walks give up to 0.25 from the front, and from 0.3 at 45 degrees or more
-
-
-class Filming(NamedTuple):
-    """What is known of the cameras of some enrolled walks. Each array is (probes, people), NaN if unknown."""
-
-    angles: np.ndarray
-    head_on: np.ndarray
-
-    def like_the_first(self) -> np.ndarray:
-        """For each person after the first."""
-        turned = np.abs(self.head_on[:, 1:] - self.head_on[:, :1]) == 1
-        return ~(turned | are_across(self.angles[:, 1:], self.angles[:, :1]))
-
-
-def is_head_on(gei: np.ndarray) -> bool:
-    """Seen from the front or from behind, the legs hardly move across the picture."""
-    legs = gei[len(gei) * 5 // 8 :] / 255
-    return bool((legs * (1 - legs)).sum() < _HEAD_ON_MOTION * legs.sum())
+# A probe from another angle gets all of the smaller margin if it lies this many times further from the cohort
+# than the closest person does. Where the change of angle moves the vectors less, strangers stand out more.
+_FULLY_ACROSS = 1.2
 
 
 class Weighed(NamedTuple):
@@ -79,14 +64,19 @@ class Rule:
         return None
 
     def weigh(
-        self, distances: np.ndarray, angles: np.ndarray, filming: Callable[[np.ndarray], Filming]
+        self,
+        distances: np.ndarray,
+        angles: np.ndarray,
+        filming: Callable[[np.ndarray], Filming],
+        spread: Callable[[np.ndarray], np.ndarray],
     ) -> Weighed:
         """Judges each probe's closest person.
 
         Args:
             distances: (probes, people), to the closest person and the cohort.
-            angles: Of each probe's view, or NaN.
+            angles: At which each probe is seen, or NaN.
             filming: How those people were filmed, for some of the probes. It reads their images.
+            spread: The mean distance from the closest person to the cohort, for some of the probes.
         """
         calibration, own = self.calibration, self.impostors
         cohorts = cohort_distance(distances, calibration.typical, self.people)
@@ -95,10 +85,13 @@ class Rule:
         if own and min(own.people, self.people) >= _PEOPLE_TO_LOOSEN:
             rows = rows[distances[:, 1:].mean(1) > own.sparse]
         filmed = filming(rows)
-        across, alike = are_across(angles[rows, None], filmed.angles).all(1), filmed.like_the_first()
+        across, alike = are_across(angles[rows, None], filmed.seen).all(1), filmed.like_the_first()
         needed = np.full(len(rows), calibration.margin(self.people))
-        if across.any():
-            needed[across] = calibration.margin(self.people, across=True)
+        # From another angle everyone is further off, and strangers stand out less.
+        if across.any() and distances.shape[1] > 1:
+            further = distances[rows[across], 1:].mean(1) / spread(rows[across]).clip(1e-6)
+            margins_between = calibration.margin(self.people), calibration.margin(self.people, across=True)
+            needed[across] = np.interp(further, (1, _FULLY_ACROSS), margins_between)
         # People who were filmed otherwise than the closest one are far from any stranger who comes by that
         # person's camera, so they count as absent.
         if (mixed := ~alike.all(1)).any():
@@ -126,10 +119,17 @@ def why_uncalibrated(people: int, impostors: Impostors) -> str:
 
 
 def why_unknown(
-    names: Sequence[str], distances: Sequence[float], walks: int, chance: float, rate: float
+    names: Sequence[str],
+    distances: Sequence[float],
+    walks: int,
+    chance: float,
+    rate: float,
+    misdescribed: bool,
 ) -> str:
     """For a track of this many walks, from the closest people and their distances."""
     name, remedies = printable(names[0]), []
+    if misdescribed:
+        remedies.append(f"The description differs from that of {name}.")
     if len(names) > 1 and distances[1] < 1.05 * distances[0] and chance < 0.5:
         remedies.append(f"It is about as close to {printable(names[1])}.")
     if chance >= 0.5:

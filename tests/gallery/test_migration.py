@@ -45,7 +45,7 @@ def test_reading_leaves_it_as_it_is_and_the_first_write_migrates_it(old, people)
 
 def test_a_failed_write_does_not_migrate_it(old):
     before = old.path.read_bytes()
-    with pytest.raises(GaitError, match="not in this gallery"):
+    with pytest.raises(GaitError, match="is not in"):
         old.remove("03")
     assert old.path.read_bytes() == before
 

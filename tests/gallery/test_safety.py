@@ -44,7 +44,7 @@ def test_remove_leaves_no_byte_of_the_person(tmp_path, model, crowd, index_kind)
 def test_an_unknown_name_removes_nobody(gallery, crowd):
     gallery.add(crowd.walks("a"), "alice")
     gallery.add(crowd.walks("b"), "bob")
-    with pytest.raises(GaitError, match=r"'alise' is not in this gallery\. Did you mean 'alice'"):
+    with pytest.raises(GaitError, match=r"'alise' is not in .*office.gallery\. Did you mean 'alice'"):
         gallery.remove("bob", "alise")
     assert gallery.subjects == ["alice", "bob"]
 

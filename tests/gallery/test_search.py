@@ -108,7 +108,7 @@ def test_a_narrowed_search_sees_only_that_part(gallery, crowd, index_kind):
     for name, images in enrolled.items():
         (result,) = gallery.search(query, where={"subject": name})
         assert_ranked_as(result, brute_force(crowd, {name: images}, query))
-    with pytest.raises(GaitError, match=r"no enrolled walk has sight='x'.*subject"):
+    with pytest.raises(GaitError, match=r"no walk in .* has sight='x'.*subject"):
         gallery.search(query, where={"sight": "x"})
 
 

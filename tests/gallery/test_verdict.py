@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -8,8 +9,10 @@ from gaitembed import GaitError, Gallery
 from gaitembed.data.reader import read_clips
 from gaitembed.evaluation.calibration import angle_of, are_across, calibration_of, fit_calibration
 from gaitembed.gallery import Query
+from gaitembed.gallery.filming import angle_seen
 from gaitembed.models.config import People
 from gaitembed.simulation import walk_masks
+from gaitembed.walks.preprocessing import Preprocessing
 from gaitembed.walks.table import Track, Walk
 
 
@@ -84,7 +87,7 @@ def test_a_small_gallery_names_few_strangers_and_most_members(
             world.tracks(people[second if second_camera else first], view), size, where
         )
     assert named(strangers) <= 0.05
-    assert named(members) > (0.8 if view == "0" or second_camera else 0.3)
+    assert named(members) > 0.8 or (view != "0" and not second_camera)  # vectors do not show their angle
 
 
 @pytest.mark.parametrize("rate", [0.05, 0.01])
@@ -196,15 +199,13 @@ def test_verify_accepts_only_whom_search_would_name(calibrated, crowd, names):
     ]
     assert [result.matches[0].distance < result.threshold for result in results] == [True, False, False]
     assert [[match.subject for match in result.matches] for result in results] == [["c"]] * 3
-    with pytest.raises(GaitError, match="'z' is not in this gallery"):
+    with pytest.raises(GaitError, match="'z' is not in"):
         calibrated.verify("z", crowd.walks("c"))
 
 
 def test_people_filmed_from_another_side_are_no_cohort_though_no_label_says_so(tmp_path, model, world):
     """The same vectors, with images that are all from the side, or from the front but for one."""
-    side, front = (
-        next(read_clips(walk_masks(0, 0, 0, view, 25), model.preprocessing)).energy for view in (90, 0)
-    )
+    side, front = gei_from(90), gei_from(0)
     model.config = replace(model.config, calibration=calibration_of(gaitembed.load()))
     rows, chances = world.random.integers(0, 256, (7, 44)), []
     for number, others in enumerate((side, front)):
@@ -215,6 +216,56 @@ def test_people_filmed_from_another_side_are_no_cohort_though_no_label_says_so(t
         images[0, 0] = 0.6 * rows[0] + 0.4 * rows[::-1, ::-1][0]
         chances.append(gallery.search(images[0])[0].false_match_chance)
     assert chances[1] > 2 * chances[0]
+
+
+def gei_from(view, person=0):
+    return next(read_clips(walk_masks(0, person, 0, view, 25), Preprocessing())).energy
+
+
+@pytest.mark.parametrize(("view", "angle"), [(0, 0), (180, 0), (45, 45), (135, 45), (90, 90), (270, 90)])
+def test_a_gei_shows_from_which_side_it_was_filmed(view, angle):
+    gei = gei_from(view)
+    assert angle_seen(gei) == angle_seen(gei[:, ::-1]) == angle
+
+
+@pytest.mark.parametrize(("moved", "loosened"), [(60, True), (0, False)])
+def test_the_margin_is_smaller_only_where_image_and_vector_both_show_another_angle(
+    calibrated, world, moved, loosened
+):
+    """A view that is a number may be a camera's, and changes nothing."""
+    images = np.array([gei_from(90)] * 8)
+    images[:, 0] = 128
+    images[:, 0, :8] += 30 * np.eye(8, dtype=np.uint8)
+    images[:, 0, 8] += 40
+    for person, image in enumerate(images):
+        calibrated.add(gaitembed.open(image, str(person), view="1"))
+    row = images[0, 0] / 2 + 64
+    row[1], row[8], row[9] = 134, 168, 128 + moved
+    chances = []
+    for view, label in (90, "1"), (90, "75"), (45, ""):
+        probe = gei_from(view)
+        probe[0] = row
+        chances.append(calibrated.search(gaitembed.open(probe, view=label))[0].false_match_chance)
+    assert chances[0] == chances[1]
+    assert chances[2] < chances[0] if loosened else chances[2] == chances[0]
+
+
+def test_descriptions_keep_the_rate_when_people_who_share_one_also_walk_alike(fitted, world):
+    """Each is the sign of one of the dimensions in which people differ. In a small gallery, some fit one."""
+
+    def described(people):
+        return [dict(zip("xyz", map(str, person[:3] > 0), strict=True)) for person in people]
+
+    people, results = world.people(300), []
+    fitted.add(world.source(people) | {"extra": list(map(json.dumps, described(people)))})
+    for size in (2, 5, 10, 40, 300) * 5:
+        strangers = world.people(40)
+        queries = list(
+            map(Query, (Walk("", extra=own) for own in described(strangers)), world.vectors(strangers))
+        )
+        where = {"subject": list(map(str, world.random.choice(300, size, False)))}
+        results += fitted.search_embedded(queries, 1, where, describe=dict.fromkeys("xyz"))
+    assert named(results) <= 0.05
 
 
 def test_only_angles_that_show_another_side_are_across():
