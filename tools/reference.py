@@ -26,7 +26,14 @@ NOTICE = "<!-- Written by `make docs` from the code. Edit the code, not this pag
 
 # By topic, as they are imported from gaitembed.
 PUBLIC = {
-    "Galleries": ["Gallery", "gallery.Added", "gallery.Result", "gallery.Match", "gallery.Query"],
+    "Galleries": [
+        "Gallery",
+        "gallery.Added",
+        "gallery.Result",
+        "gallery.Match",
+        "gallery.Query",
+        "gallery.Audit",
+    ],
     "Reading walks": [
         "open",
         "walks.table.Table",
