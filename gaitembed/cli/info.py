@@ -30,11 +30,14 @@ def command(path: Path, as_json: bool) -> None:
 
 
 def _describe(path: Path) -> dict[str, Any]:
-    from gaitembed import gallery
+    from gaitembed.database import is_gallery
     from gaitembed.training.runs import Run
 
-    if gallery.is_gallery(path):
-        return {"kind": "gallery"} | gallery.Gallery(path).info()
+    if is_gallery(path):
+        from gaitembed.gallery import Gallery
+
+        with Gallery(path) as gallery:
+            return {"kind": "gallery"} | gallery.info()
     run = Run(path)
     if path.suffix == ".safetensors" or run.model.is_file():
         return _model(path)

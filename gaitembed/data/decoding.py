@@ -2,11 +2,12 @@
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence, Sized
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import chain, groupby
+from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -39,7 +40,6 @@ Watch = Callable[[Recording, "Extracted"], None]
 """Sees each recording and all that was found in it."""
 
 _FILES_FINGERPRINTED = 4
-_BLANK = 8  # levels between the darkest and the brightest pixel of a frame that shows nothing
 
 
 @dataclass(frozen=True)
@@ -136,7 +136,9 @@ def _read(row: Row, reading: Reading, result: Decoded) -> list[Clip]:
         material = row.content
         filmed = isinstance(row, Recording) and (hasattr(material, "read") or masks.are_photographs(material))
     if filmed:
-        extracted, segmenter = _extracted(material, Recording.of(row).frame_rate, reading, result.faults)
+        from gaitembed.data.footage import walks_in
+
+        extracted, segmenter = walks_in(material, Recording.of(row).frame_rate, reading, result.faults)
         if extracted.refusal and isinstance(material, Sized) and len(material) > 1:
             details = filter(None, [faults.PHOTOGRAPH, extracted.refusal.detail])
             extracted.refusal = Unusable(extracted.refusal.reason, "; ".join(details))
@@ -151,31 +153,6 @@ def _read(row: Row, reading: Reading, result: Decoded) -> list[Clip]:
         replace(clip, walk=replace(clip.walk, segmenter=segmenter, source_fingerprint=fingerprint))
         for clip in clips
     ]
-
-
-def _extracted(footage: Any, rate: float | None, reading: Reading, found: Faults) -> tuple["Extracted", str]:
-    """With the segmenter that found the people: none, if the video shows masks."""
-    from gaitembed.video.extraction import extract  # masks need no video decoder
-    from gaitembed.video.recording import frames_of
-
-    frames, blank, first = frames_of(footage, found, rate), [], []
-    for frame in frames:
-        if np.ptp(frame.image) > _BLANK:
-            first = [frame]
-            break
-        blank.append(replace(frame, image=np.broadcast_to(frame.image[0, 0].copy(), frame.image.shape)))
-    frames = chain((replace(frame, image=frame.image.copy()) for frame in blank), first, frames)
-    if first and masks.is_black_and_white(first[0].image):
-        return silhouettes.extract_from_video(frames, reading.preprocessing), ""
-    extracted = extract(
-        frames,
-        reading.preprocessing,
-        reading.segmenter,
-        keep_frames=reading.frames,
-        outlines=reading.outlines,
-        extras=reading.extras,
-    )
-    return extracted, reading.segmenter
 
 
 def _existing_files(row: Row) -> list[str]:
@@ -200,13 +177,10 @@ def _fingerprint(row: Row, files: list[str]) -> str:
     """Of a whole file, or of a few frames, which show as well as all that a recording was replaced."""
     digest = hashlib.sha256()
     for path in map(Path, spread(files, _FILES_FINGERPRINTED)):
-        try:
+        with suppress(OSError):  # decoding reports it
             if path.is_file():
                 with path.open("rb", buffering=0) as file:
-                    while block := file.read(2**16):
-                        digest.update(block)
-        except OSError:  # decoding reports it
-            continue
+                    hashlib.file_digest(file, lambda: digest)
     fingerprint = digest.hexdigest()[:32]
     if isinstance(row, Walk) and row.source_fingerprint not in ("", fingerprint):
         raise GaitError(

@@ -1,8 +1,7 @@
 """From masks that someone else made, in files or in memory, to clips."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from itertools import chain
 from typing import TYPE_CHECKING
 
@@ -21,7 +20,6 @@ from gaitembed.walks.table import Clip, Walk
 
 if TYPE_CHECKING:
     from gaitembed.video.extraction import Extracted
-    from gaitembed.video.recording import Frame
 
 _SAMPLED = 16
 # These cost one frame. Any other fault ends the walk at once.
@@ -50,28 +48,6 @@ def from_array(array: Pictures, preprocessing: Preprocessing, check: bool, found
         if array.ndim < 2 or (array.ndim == 3 and array.shape[2] <= 4):
             raise Unusable(faults.NOT_A_MASK, f"found the shape {array.shape}")
     return _from_frames(array, preprocessing, check, found)
-
-
-def extract_from_video(frames: Iterable["Frame"], preprocessing: Preprocessing) -> "Extracted":
-    """The walks in a video of masks, such as a matte, which needs no segmenter."""
-    from gaitembed.video.extraction import extract_masks
-
-    numbers: list[int] = []
-
-    def resampled() -> Iterator[np.ndarray]:
-        for frame in frames:
-            mask = cv2.threshold(frame.image[..., 1], 127, 255, cv2.THRESH_BINARY)[1]
-            mask = cv2.bitwise_not(mask) if cv2.countNonZero(mask) > mask.size / 2 else mask
-            while len(numbers) <= frame.time * preprocessing.frame_rate + 0.5:
-                numbers.append(frame.number)
-                yield mask
-
-    extracted = extract_masks(resampled(), preprocessing, only_people=True)
-    for place, clip in enumerate(extracted.clips):
-        assert clip.walk.span
-        first, last = (numbers[end - 1] for end in clip.walk.span)
-        extracted.clips[place] = replace(clip, walk=replace(clip.walk, span=(first, last)))
-    return extracted
 
 
 def clips_found(extracted: "Extracted", found: Faults) -> list[Clip]:

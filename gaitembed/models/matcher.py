@@ -352,5 +352,8 @@ class Embedder(Matcher):
     def _checked_features(self, clips: Sequence[Clip]) -> Features:
         vectors = np.asarray(self.features(clips), np.float32)
         if not np.isfinite(vectors).all():
-            raise GaitError(f"{self.name} gives values that are not finite: its weights are damaged.")
+            raise GaitError(
+                f"{self.name} gives values that are not finite: its weights are damaged. "
+                "Copy its file again, or train it anew."
+            )
         return unit(vectors)

@@ -26,6 +26,7 @@ _FAILURES = 2  # of moving things, in one search
 _RETRY = 0.7  # seconds until a place where nobody was found is tried again
 _OFF_CENTRE, _JUMP = 0.1, 0.3  # of a square's side
 _SETTLING = 0.6  # seconds
+_MOVING = 0.2  # sides of the square a second
 _UNCHANGED = 4  # grey levels
 
 
@@ -43,7 +44,7 @@ class _Follower:
     doubt: float = 0
     """That of its recent poses."""
     glimpse: np.ndarray | None = None
-    """A thumbnail of the square when the network last ran."""
+    """A thumbnail of the square when the network last ran, unless they are plainly on the move."""
 
     def expected(self, time: float) -> Square:
         fitted = self.pose.fitted
@@ -116,7 +117,8 @@ class _PoseTracker:
                 pose = self._pose(view, pose.fitted, lit=follower.shadowed)
             if pose.score < _KEPT or _offset(square, pose.fitted) > _JUMP or not _is_plausible(pose, image):
                 return abs(view.time - follower.time) < PATIENCE
-            follower.glimpse = _glimpse(image, pose)
+            is_moving = np.hypot(*follower.velocity) > _MOVING * square.side
+            follower.glimpse = None if is_moving else _glimpse(image, pose)
         elapsed, before = view.time - follower.time, follower.pose.fitted
         moved = np.array([pose.fitted.x - before.x, pose.fitted.y - before.y])
         follower.velocity += (moved - follower.velocity * elapsed) * np.sign(elapsed) / (abs(elapsed) + 0.15)

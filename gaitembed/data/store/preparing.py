@@ -15,7 +15,7 @@ from gaitembed.data.stamps import digest, stamps_of
 from gaitembed.data.store.reading import HEADER, Header, Store, intact, is_store, require_usable, store_of
 from gaitembed.datasets import data_set_of
 from gaitembed.errors import GaitError
-from gaitembed.files import atomic_write
+from gaitembed.files import write_file
 from gaitembed.video import DEFAULT_SEGMENTER
 from gaitembed.walks.faults import Tally
 from gaitembed.walks.preprocessing import Preprocessing
@@ -112,7 +112,7 @@ def write_store(clips: Iterable[Clip], out: Path, preprocessing: Preprocessing, 
         draft = header.journal(out, ahead=1)
         entries = draft.extend([], (("", Decoded([clip])) for clip in clips))
         if not entries:
-            raise GaitError(f"there is no walk to write to {out}.")
+            raise GaitError(f"there is no walk to write to {out}. Give at least one.")
         return _finish(out, wanted, draft, entries)
 
 
@@ -155,8 +155,7 @@ def _finish(out: Path, header: Header, files: Journal, entries: list[Entry]) -> 
         "checksums": [pair for entry in entries for pair in entry.checksums],
         "walks": list(zip(*walks, strict=True)),
     }
-    with atomic_write(files.table) as file:
-        file.write(table := json.dumps(columns).encode())
+    write_file(files.table, table := json.dumps(columns).encode())
     digests = [entry.digest for entry in entries if entry.walks]
     fingerprint = digest([str(header.preprocessing), header.split[:2], digests])
     header = replace(header, generation=files.generation, fingerprint=fingerprint)

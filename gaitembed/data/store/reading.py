@@ -16,7 +16,7 @@ from gaitembed.console import track
 from gaitembed.data.journal import Entry, Journal, checksum, walk_from
 from gaitembed.data.stamps import digest
 from gaitembed.errors import GaitError
-from gaitembed.files import atomic_write
+from gaitembed.files import write_file
 from gaitembed.parallel import parallel_map
 from gaitembed.walks.preprocessing import Preprocessing
 from gaitembed.walks.table import Clip, Embedding, Split, Table, Walk
@@ -56,8 +56,7 @@ class Header:
             ) from error
 
     def write(self, folder: Path) -> None:
-        with atomic_write(folder / HEADER) as file:
-            file.write(json.dumps({"version": FORMAT_VERSION} | asdict(self)).encode())
+        write_file(folder / HEADER, json.dumps({"version": FORMAT_VERSION} | asdict(self)).encode())
 
     def checksum_with(self, table: bytes) -> str:
         return digest([asdict(replace(self, checksum="")), hashlib.sha256(table).hexdigest()])
@@ -287,5 +286,5 @@ def intact(files: Journal, entries: list[Entry]) -> list[Entry]:
 def _damaged(path: Path) -> GaitError:
     return GaitError(
         f"{path} is missing, empty or cut short, or is damaged. "
-        "Run `gaitembed prepare` again to repair the store."
+        "Run `gaitembed prepare` again to repair the store, or delete it if `train` made it."
     )
