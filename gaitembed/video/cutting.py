@@ -71,7 +71,7 @@ class Canvas:
         boxes = [detection.steady_box for detection in detections]
         scale = _MASK_HEIGHT / np.median([box.height for box in boxes])
         canvas = reduce(Box.joined, boxes).scaled(scale).grown(_MASK_HEIGHT / 2)
-        wanted = np.arange(times[0], times[-1] + 0.5 / rate, 1 / rate)
+        wanted = np.arange(round(times[0] * rate), round(times[-1] * rate) + 1) / rate
         centres = np.array([box.centre for box in boxes])
         # A detection that stands in for a missing frame is carried along, so that the path stays smooth.
         path = np.column_stack([np.interp(wanted, times, axis) for axis in centres.T])

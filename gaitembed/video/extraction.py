@@ -1,9 +1,9 @@
 """One pass over a recording: its frames in, its aligned walks out."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from itertools import groupby
+from itertools import chain, groupby, pairwise
 from typing import TypeVar
 
 import numpy as np
@@ -81,7 +81,7 @@ def extract(
     """
     segment = _segmenter_named(segmenter)
     walks = _Walks(preprocessing, keep_frames, outlines, extras)
-    for shot, its_frames in groupby(frames, walks.shot_of):
+    for shot, its_frames in groupby(walks.needed(frames), walks.shot_of):
         for tracklet in segment(its_frames, walks.found.dropped):
             walks.take(tracklet, shot)
     return walks.finish()
@@ -120,6 +120,7 @@ class _Walks:
         self.found, self._extras = Extracted(), extras
         self._preprocessing, self._keep_frames, self._keep_outlines = preprocessing, keep_frames, outlines
         self._shot = 0
+        self._passed_over: dict[int, int] = {}  # each with the frame before, whose outlines it takes
         self._changes = Counter[tuple[int, int]]()
         self._appearances: dict[_Key, Appearance] = {}
         self._clips: list[tuple[_Key, Clip]] = []
@@ -130,8 +131,20 @@ class _Walks:
         self.found.frames_read += 1
         return frame
 
+    def needed(self, frames: Iterable[Frame]) -> Iterator[Frame]:
+        """Without those that no walk would use, since another is nearer to each tick of the model's rate."""
+        served = -1
+        for frame, following in pairwise(chain(map(self.counted, frames), [None])):
+            assert frame
+            last_tick = int((frame.time + (following or frame).time) / 2 * self._preprocessing.frame_rate)
+            if last_tick > served or frame.cut or not following:
+                served, kept = last_tick, frame.number
+                yield frame
+            elif self._keep_outlines:
+                self._passed_over[frame.number] = kept
+
     def shot_of(self, frame: Frame) -> int:
-        self._shot += self.counted(frame).cut
+        self._shot += frame.cut
         return self._shot
 
     def take(self, tracklet: Tracklet, shot: int) -> None:
@@ -176,6 +189,7 @@ class _Walks:
         for key, number, outline in self._outlines:
             if key in tracks or outline.left_out == TOGETHER or not found.clips:
                 found.outlines.setdefault(number, []).append(replace(outline, track=tracks.get(key, 0)))
+        found.outlines |= {n: found.outlines[k] for n, k in self._passed_over.items() if k in found.outlines}
         found.dropped = found.dropped + (Counter() if found.people else self._clutter)
         if not found.clips:
             commonest = max(found.dropped, key=found.dropped.__getitem__, default=NOT_WALKING)

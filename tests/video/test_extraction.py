@@ -12,7 +12,7 @@ from video.scenes import BLUE, Walker, clips, extracted, likeness, masks, moved,
 
 from gaitembed import GaitError
 from gaitembed.data.reader import read_clips
-from gaitembed.video import SEGMENTERS
+from gaitembed.video import SEGMENTERS, extraction
 from gaitembed.video.cutting import _turns
 from gaitembed.video.extraction import extract_masks
 from gaitembed.walks.preprocessing import Preprocessing
@@ -176,6 +176,19 @@ def test_real_passes_are_those_that_the_authors_list(video, segmenter):
     for clip, (first, last) in zip(clips(data / "kth-walking" / video, segmenter), passes, strict=True):
         assert first <= clip.walk.span[0] < clip.walk.span[1] - 25 <= last - 25
         assert clip.walk.track.people == 1
+
+
+def test_frames_that_the_models_rate_has_no_use_for_are_not_segmented(monkeypatch):
+    seen, subtract = [], extraction.subtract_background
+
+    def watched(frames, dropped):
+        return subtract((seen.append(frame.number) or frame for frame in frames), dropped)
+
+    monkeypatch.setattr(extraction, "subtract_background", watched)
+    found = extracted(paint([Walker(masks())], 50), "background", rate=30, outlines=True)
+    assert seen == [round(tick * 30 / 25) + 1 for tick in range(42)]
+    assert (found.frames_read, sorted(found.outlines)) == (50, list(range(1, 51)))
+    assert len(found.clips[0].frames) == 42
 
 
 def test_two_who_walk_as_one_shape_give_no_walk(tmp_path):
