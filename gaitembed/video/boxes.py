@@ -138,4 +138,4 @@ def touching(weak: np.ndarray, strong: np.ndarray) -> np.ndarray:
     count, labels = cv2.connectedComponents(weak.view(np.uint8))
     kept = np.zeros(count, np.uint8)
     kept[labels[strong]] = 1
-    return kept.take(labels)
+    return kept.take(np.asarray(labels, np.int32))
