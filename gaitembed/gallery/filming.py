@@ -8,7 +8,7 @@ import numpy as np
 from gaitembed.evaluation.calibration import are_across
 
 _HEAD_ON_MOTION = 0.27  # real walks give up to 0.25 from the front, and from 0.3 at 45 degrees or more
-_LEVEL, _SLOPING = 0.06, 0.08  # real walks from the side give 0.02 or so, and diagonal ones 0.1 to 0.4
+_LEVEL, _SLOPING = 0.05, 0.09  # real walks from the side give 0.02 or so, and diagonal ones 0.1 to 0.4
 
 
 def angle_seen(gei: np.ndarray) -> float:

@@ -13,7 +13,8 @@ from gaitembed.gallery.templates import Templates
 
 LARGEST_EXACT = 20_000
 
-_REDUCED_DIMENSIONS = 128
+# Vectors that spread over many axes need more of them kept, and their neighbours lie in more lists.
+_FEW_AXES, _MANY_AXES, _VARIANCE_KEPT, _SCANNING_FOR_MANY = 128, 256, 0.9, 2.8
 _CODE_BITS = 4  # what fast-scan needs: a table of 16 distances fits one SIMD register
 _MOST_WITH_LONG_CODES = 5_000_000  # those of twice as many walks just fit SQLite's largest value, 1 GB
 _TRAINING_WALKS_PER_LIST = 40
@@ -77,9 +78,9 @@ class Codes:
         lists = max(1, min(round(2 * len(ids) ** 0.5), len(ids) // _TRAINING_WALKS_PER_LIST))
         count = min(len(ids), lists * _TRAINING_WALKS_PER_LIST)
         sample = contents.vectors(np.sort(np.random.default_rng(0).choice(ids, count, replace=False)))
-        projection = _principal_axes(sample)
-        parts = _REDUCED_DIMENSIONS // (1 if len(ids) <= _MOST_WITH_LONG_CODES else 2)
-        index = _untrained_index(lists, _REDUCED_DIMENSIONS, parts)
+        projection = _principal_axes(sample, many_allowed=2 * len(ids) <= _MOST_WITH_LONG_CODES)
+        axes = projection.shape[1]
+        index = _untrained_index(lists, axes, axes if len(ids) <= _MOST_WITH_LONG_CODES else axes // 2)
         index.train(sample @ projection)
         centroids, codebook = index.quantizer.reconstruct_n(), faiss.vector_to_array(index.pq.centroids)
         no_codes = np.empty((0, index.sa_code_size()), np.uint8)
@@ -163,8 +164,9 @@ class ApproximateIndex:
         reduced = self._projector.apply(queries)
         if self._gpu and length <= _LARGEST_GPU_SHORTLIST:
             return self._gpu.search(reduced, length)
-        share = min(1, (_CODES_SCANNED + 8 * length) / len(self.rows.ids))
-        self._index.nprobe = min(max(math.ceil(share * self._index.nlist), _LISTS_SCANNED), self._index.nlist)
+        lists, effort = self._index.nlist, _SCANNING_FOR_MANY if self._index.d > _FEW_AXES else 1
+        wanted = max((_CODES_SCANNED + 8 * length) / len(self.rows.ids) * lists, _LISTS_SCANNED)
+        self._index.nprobe = min(math.ceil(effort * wanted), lists)
         return self._index.search(reduced, length)
 
     def vectors(self, positions: np.ndarray) -> np.ndarray:
@@ -203,11 +205,13 @@ def _untrained_index(lists: int, dimensions: int, parts: int) -> Any:
     return index
 
 
-def _principal_axes(sample: np.ndarray) -> np.ndarray:
+def _principal_axes(sample: np.ndarray, many_allowed: bool) -> np.ndarray:
     """Rotated at random, so that each part of the code carries an equal share of the variance."""
     centred = sample - sample.mean(0)
-    axes = np.linalg.eigh(centred.T @ centred)[1][:, -_REDUCED_DIMENSIONS:]
-    rotation = np.linalg.qr(np.random.default_rng(0).normal(size=(_REDUCED_DIMENSIONS,) * 2))[0]
+    variances, axes = np.linalg.eigh(centred.T @ centred)
+    many = many_allowed and variances[-_FEW_AXES:].sum() < _VARIANCE_KEPT * variances.sum()
+    count = _MANY_AXES if many else _FEW_AXES
+    axes, rotation = axes[:, -count:], np.linalg.qr(np.random.default_rng(0).normal(size=(count, count)))[0]
     return (axes @ rotation[: axes.shape[1]]).astype(np.float32)
 
 

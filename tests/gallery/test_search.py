@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 import gaitembed
 from gaitembed import GaitError, Gallery
+from gaitembed.baselines.method import unit
 from gaitembed.database.connection import Database
 from gaitembed.database.contents import Contents
 from gaitembed.gallery import index
@@ -145,6 +146,19 @@ def test_scanning_a_part_of_the_codes_finds_the_top_match_and_k_people(gallery, 
     for query, result in zip(queries, gallery.search(queries, k=6), strict=True):
         assert result.matches[0].subject == brute_force(crowd, enrolled, query)[0][0]
         assert {match.subject for match in result.matches} == set(enrolled)
+
+
+@pytest.mark.parametrize(("rank", "axes"), [(40, 128), (300, 256)])
+def test_the_codes_keep_more_axes_of_vectors_that_spread_over_more(tmp_path, monkeypatch, rank, axes):
+    monkeypatch.setattr(index, "LARGEST_EXACT", 16)
+    gallery, random = Gallery(tmp_path / "g"), np.random.default_rng(0)
+    points = random.normal(size=(1030, rank)) @ random.normal(size=(rank, gallery.model.dimensions))
+    probes, enrolled = np.split(unit(points).astype(np.float32), [30])
+    gallery.add({"embeddings": enrolled, "subject": np.arange(1000)})
+    with Database(gallery.path).reading() as contents:
+        assert contents.cached("codes-1")["projection"].shape[1] == axes
+    found = [int(result.matches[0].subject) for result in gallery.search(probes)]
+    assert found == (probes @ enrolled.T).argmax(1).tolist()
 
 
 def test_walks_that_the_codes_cannot_tell_apart_are_all_measured(gallery, crowd, index_kind):
