@@ -9,9 +9,10 @@ and three values. Real ones would add less, since people of one sex and build al
 import argparse
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
 from common import Row, write
@@ -88,21 +89,20 @@ def rows(trials: dict[str, Trials], random: np.random.Generator) -> Iterator[Row
                 for kind, results in searches(trials[data], queries, where, members, random):
                     seen[kind][case, len(part.enrolled)] += outcomes(queries, results, members)
     for kind, by_case in seen.items():
-
-        def percent(
-            outcome: str, who: str, cases: Sequence[Counter[str]] = tuple(by_case.values())
-        ) -> list[float]:
-            return [100 * each[f"{who} {outcome}"] / each[who] for each in cases]
-
+        strangers = percents(by_case.values(), "stranger", "named wrongly")
         yield {
             "descriptions": kind,
             "cases": len(by_case),
-            "members_first": float(np.mean(percent("first", "member"))),
-            "members_named": float(np.mean(percent("named rightly", "member"))),
-            "members_misnamed": float(np.mean(percent("named wrongly", "member"))),
-            "strangers_named": float(np.mean(percent("named wrongly", "stranger"))),
-            "in_the_worst_case": max(percent("named wrongly", "stranger")),
+            "members_first": fmean(percents(by_case.values(), "member", "first")),
+            "members_named": fmean(percents(by_case.values(), "member", "named rightly")),
+            "members_misnamed": fmean(percents(by_case.values(), "member", "named wrongly")),
+            "strangers_named": fmean(strangers),
+            "in_the_worst_case": max(strangers),
         }
+
+
+def percents(counts: Iterable[Counter[str]], who: str, outcome: str) -> list[float]:
+    return [100 * each[f"{who} {outcome}"] / each[who] for each in counts]
 
 
 def main() -> None:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from gaitembed.baselines.method import unit
+from gaitembed.errors import GaitError
 from gaitembed.gallery.results import FALSE_MATCH_RATE, Audit, Query
 from gaitembed.gallery.searcher import Searcher
 from gaitembed.models import Embedder
@@ -25,6 +26,11 @@ _POPULATION = Population(people=64, walks=4, frames=20, seed=2**31)  # whom no r
 
 def simulated_probes(model: Embedder, gei_only: bool) -> dict[str, Any]:
     """Walks from all directions, as a source of vectors."""
+    if "joints" in model.extras:
+        raise GaitError(
+            f"{model.name} reads joints, which simulated walks lack. In Python, give `Gallery.audit` videos "
+            "of people who are not enrolled."
+        )
     clips = population_clips(_POPULATION, model.preprocessing)
     described = model.describe_clips(replace(clip, frames=None) if gei_only else clip for clip in clips)
     return {"embeddings": described.vectors, "partial": described.partial}

@@ -1,5 +1,6 @@
 """From which side a walk was filmed, as its GEI shows. Few videos come with an angle to trust."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -31,8 +32,9 @@ def angle_seen(gei: np.ndarray) -> float:
 
 
 def common_angle(angles: Sequence[float]) -> float:
-    """Of the walks of one track. NaN if they differ."""
-    return angles[0] if len(set(angles)) == 1 else np.nan
+    """Of the walks of one track. NaN unless all that are clear agree."""
+    clear = {angle for angle in angles if not math.isnan(angle)}
+    return clear.pop() if len(clear) == 1 else np.nan
 
 
 class Filming(NamedTuple):

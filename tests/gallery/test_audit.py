@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from gaitembed import GaitError
+from gaitembed import GaitError, load
 from gaitembed.baselines.method import euclidean, unit
 from gaitembed.cli import main
 from gaitembed.gallery import audit
@@ -52,6 +52,11 @@ def test_an_empty_gallery_is_refused(calibrated, crowd):
     calibrated.remove("a")
     with pytest.raises(GaitError, match="gallery is empty"):
         calibrated.audit()
+
+
+def test_a_model_that_reads_joints_needs_probes_of_ones_own():
+    with pytest.raises(GaitError, match="reads joints, which simulated walks lack"):
+        audit.simulated_probes(load("rectified"), gei_only=False)
 
 
 def test_the_command_needs_only_the_gallery_and_says_if_that_names_nobody(tmp_path, people, monkeypatch):

@@ -9,7 +9,7 @@ from gaitembed import GaitError, Gallery
 from gaitembed.data.reader import read_clips
 from gaitembed.evaluation.calibration import angle_of, are_across, calibration_of, fit_calibration
 from gaitembed.gallery import Query
-from gaitembed.gallery.filming import angle_seen
+from gaitembed.gallery.filming import angle_seen, common_angle
 from gaitembed.models.config import People
 from gaitembed.simulation import walk_masks
 from gaitembed.walks.preprocessing import Preprocessing
@@ -226,6 +226,11 @@ def gei_from(view, person=0):
 def test_a_gei_shows_from_which_side_it_was_filmed(view, angle):
     gei = gei_from(view)
     assert angle_seen(gei) == angle_seen(gei[:, ::-1]) == angle
+
+
+def test_a_track_has_an_angle_only_if_its_clear_walks_agree():
+    angles = [common_angle(walks) for walks in ([45, np.nan, 45], [45, 90, 45], [np.nan])]
+    np.testing.assert_array_equal(angles, [45, np.nan, np.nan])
 
 
 @pytest.mark.parametrize(("moved", "loosened"), [(60, True), (0, False)])
