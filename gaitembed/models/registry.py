@@ -57,7 +57,7 @@ def _network(
 
 
 def _gaitnet(config: ModelConfig, /, **options: Any) -> Matcher:
-    return _network(GaitNet, "frames", GaitNetEmbedder).make(config, window=config.window, **options)
+    return _network(GaitNet, "frames", GaitNetEmbedder).make(config, channels=config.window, **options)
 
 
 def _classical(method: type[Method]) -> Backbone:

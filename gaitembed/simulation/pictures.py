@@ -46,7 +46,8 @@ def _aligned(tiles: Tiles, greys: np.ndarray, preprocessing: Preprocessing) -> t
     aligned, pictures = align(masks, preprocessing), []
     for time, window in aligned.windows.items():
         x, y, width, height = cv2.boundingRect(tiles.materials[time])
-        box = Window(*(tiles.corners[time] + (x, y)).tolist(), width, height)
+        left, top = tiles.corners[time] + (x, y)
+        box = Window(left, top, width, height)
         pictures.append(
             picture_in(window, greys[time, y : y + height, x : x + width], box, preprocessing.shape)
         )

@@ -86,7 +86,7 @@ class MaskLoss(nn.Module):
             raise ValueError("it takes GaitNet with model.stage = 'segmentation'")
 
     def forward(self, logits_and_masks: Tensor, labels: Tensor) -> Tensor:
-        return binary_cross_entropy_with_logits(*logits_and_masks.unbind(1))
+        return binary_cross_entropy_with_logits(logits_and_masks[:, 0], logits_and_masks[:, 1])
 
 
 class PairLoss(nn.Module):

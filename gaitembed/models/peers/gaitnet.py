@@ -48,20 +48,20 @@ class SegmentationNet(nn.Module):
 
 
 class GaitNet(nn.Module):
-    """A segmentation net for each picture, and a recognition net for their stacked soft masks.
+    """GaitNet (Song and others): one net segments each picture, and one recognises the stacked soft masks.
 
     The layers and sizes are this project's: `segmentation_width` and `width` are the channels of the two
     nets, and the second is `gei_cnn` without attention. A stack is `model.window` pictures, which are
-    grey and cut to the walker's box.
+    grey and cut to the walker's box. Given masks without pictures, the second net runs alone.
     """
 
-    def __init__(self, height: int, window: int, segmentation_width: int = 8, width: int = 16) -> None:
+    def __init__(self, height: int, channels: int, segmentation_width: int = 8, width: int = 16) -> None:
         super().__init__()
         self.segment = SegmentationNet(segmentation_width)
-        self.recognise = EnergyNet(height, width, attention=False, channels=window)
+        self.recognise = EnergyNet(height, width, attention=False, channels=channels)
         # It starts as a network on the stack's mean, since a stack may begin anywhere in the cycle.
         first = next(self.recognise.parameters())
-        first.data = first.data[:, :1].repeat(1, window, 1, 1)
+        first.data = first.data[:, :1].repeat(1, channels, 1, 1)
 
     def forward(self, masks: Tensor) -> Tensor:
         """(batch, window, height, width) -> (batch, dimensions)"""
