@@ -15,13 +15,14 @@ from common import write
 import gaitembed
 
 SEEDS = (0, 1)
-# The bundled recipe at half its width, for 102,400 clips.
+# The bundled recipe at half its width, for 102,400 clips, and with the head's vector alone.
 SMALLER = (
     "model.networks.3d_cnn.width=8",
     "model.networks.3d_cnn.head_width=16",
     "data.simulate.people=6400",
     "data.simulate.seed=1",
     "train.steps=800",
+    "train.readout=0",
     "validation.every=800",
 )
 

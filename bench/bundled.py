@@ -44,23 +44,25 @@ def figures(evaluation: Evaluation) -> Row:
     }
 
 
-def accuracy(real: Table, name: str, scratch: Path) -> list[Row]:
-    synthesize(scratch / "simulated", 100, "casia-a")
+def accuracy(real: Table, name: str) -> list[Row]:
     model, rows = gaitembed.load(name), []
-    for kind, table in (("real", real), ("simulated", open_source(scratch / "simulated"))):
-        clips = list(read_clips(table, model.preprocessing))
+    with tempfile.TemporaryDirectory() as scratch:
+        synthesize(Path(scratch), 100, "casia-a")
+        tables = {"real": real, "simulated": open_source(scratch)}
+        read = {kind: list(read_clips(table, model.preprocessing)) for kind, table in tables.items()}
+    for kind, clips in read.items():
         branches = model.embed_branches(clips)
         vectors = {"gei": gaitembed.load("gei").embed(clips)}
         for branch, part in zip(model.config.branches, branches, strict=True):
             vectors[f"{branch.backbone} alone"] = part.numpy()
         vectors[name] = model.fuse(branches).numpy()
         for contender, embedded in vectors.items():
-            evaluation = score([clip.walk for clip in clips], embedded, protocol_for(table))
+            evaluation = score([clip.walk for clip in clips], embedded, protocol_for(tables[kind]))
             rows.append({"data": kind, "model": contender} | figures(evaluation))
     return rows
 
 
-def steadiness(table: Table, name: str, scratch: Path) -> list[Row]:
+def steadiness(table: Table, name: str) -> list[Row]:
     """How often a change to the probe's raw masks changes the nearest person."""
     model = gaitembed.load(name)
     in_gallery, is_probe = protocol_for(table).roles(table.walks)
@@ -72,7 +74,7 @@ def steadiness(table: Table, name: str, scratch: Path) -> list[Row]:
         return subjects[in_gallery][np.where(among, queries @ vectors[in_gallery].T, -1).argmax(1)]
 
     own_view = views[is_probe, None] == views[in_gallery]
-    galleries = {"all views": own_view | True, "own view": own_view, "other views": ~own_view}
+    galleries = {"all views": np.ones_like(own_view), "own view": own_view, "other views": ~own_view}
     changed = {change: model.embed([alter(masks) for masks in probes]) for change, alter in CHANGES.items()}
     rows = []
     for change, gallery in product(CHANGES, galleries):
@@ -97,8 +99,7 @@ def main() -> None:
     parser.add_argument("casia_a", type=Path)
     parser.add_argument("--model", default="bundled")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        rows = parts[options.part](open_source(options.casia_a), options.model, Path(scratch))
+    rows = parts[options.part](open_source(options.casia_a), options.model)
     write(f"bundled_{options.part}", rows)
 
 

@@ -46,7 +46,7 @@ def labels(name: str, clip: Clip) -> tuple[str, str]:
     """The person and the condition. Each KTH video shows one person, however many tracks were found."""
     walk, path = clip.walk, Path(clip.walk.path)
     if name == "casia-a":
-        return walk.subject, f"{walk.view} {'first' if walk.sequence in '12' else 'second'}"
+        return walk.subject, f"{walk.view} {'first' if walk.sequence in ('1', '2') else 'second'}"
     return path.parent.name, path.name[:2]
 
 

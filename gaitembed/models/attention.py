@@ -30,7 +30,7 @@ class EvenAttention(nn.Module):
         return torch.ones_like(features[:, :1])
 
 
-def attention(channels: int, rows: int, enabled: bool) -> nn.Module:
+def make_attention(channels: int, rows: int, enabled: bool) -> nn.Module:
     return SpatialAttention(channels, rows) if enabled else EvenAttention()
 
 

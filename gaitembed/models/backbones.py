@@ -3,8 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from gaitembed.models.attention import attention as make_attention
-from gaitembed.models.attention import pool
+from gaitembed.models.attention import make_attention, pool
 
 DIMENSIONS = 256
 

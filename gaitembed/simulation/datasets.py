@@ -10,7 +10,6 @@ from functools import partial
 from itertools import product, zip_longest
 from pathlib import Path
 from string import ascii_letters, ascii_lowercase, digits
-from typing import Literal
 
 import cv2
 import numpy as np
@@ -20,13 +19,11 @@ from gaitembed.data.paths import SIMULATED_MARKER
 from gaitembed.errors import GaitError
 from gaitembed.files import MANIFEST
 from gaitembed.parallel import parallel_map
-from gaitembed.simulation import walk_masks
+from gaitembed.simulation.people import Wearing, walk_masks
 from gaitembed.walks.alignment import align
 from gaitembed.walks.faults import LEAST_FRAMES
 from gaitembed.walks.preprocessing import Preprocessing
 from gaitembed.walks.table import energy_of
-
-_Wearing = Literal["usual", "bag", "coat"]
 
 _OUMVLP_VIEWS = (*range(0, 91, 15), *range(180, 271, 15))
 _OUMVLP_MISSING = 0.073  # the share of its test half's sequences that do not exist
@@ -56,7 +53,7 @@ class _Take:
     person: int
     number: int
 
-    def masks(self, view: int, wearing: _Wearing = "usual") -> np.ndarray:
+    def masks(self, view: int, wearing: Wearing = "usual") -> np.ndarray:
         return walk_masks(self.request.seed, self.person, self.number, view, self.request.frames, wearing)
 
     def normalised(self, view: int) -> np.ndarray:
@@ -251,7 +248,7 @@ def _ccpg(take: _Take, camera: int) -> tuple[str, np.ndarray]:
     return f"{number:03d}/{outfit}/{camera:02d}_0", _crops(take.masks(_angle(camera), _wearing(outfit)))
 
 
-def _wearing(walk: str) -> _Wearing:
+def _wearing(walk: str) -> Wearing:
     """The simulator's nearest to what a walk's name says."""
     return "bag" if re.search("bg|BG|fb|cr", walk) else "coat" if re.search("cl|U[1-3]", walk) else "usual"
 

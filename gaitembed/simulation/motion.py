@@ -9,7 +9,8 @@ from gaitembed.simulation.gait import Gait
 _CYCLE = np.linspace(0, 2 * np.pi, 32, endpoint=False)
 _FIT_CYCLE = np.linalg.pinv(sk.fourier_basis(_CYCLE))
 _TURNS_WITH = [
-    sk.SHOULDER_LINE if s in (sk.TORSO, sk.HEAD, *sk.ARMS, *sk.FOREARMS) else sk.HIP_LINE for s in range(13)
+    sk.SHOULDER_LINE if s in (sk.TORSO, sk.HEAD, *sk.ARMS, *sk.FOREARMS) else sk.HIP_LINE
+    for s in range(sk.SEGMENTS)
 ]
 _SIDEWAYS = np.array([1.0, 0.0, 0.0])
 

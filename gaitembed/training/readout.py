@@ -23,7 +23,7 @@ from gaitembed.training.augmentation import distort, draw_distortion
 from gaitembed.training.batches import draw_times
 from gaitembed.training.settings import Settings
 
-# Of the dimensions, and of the vector's squared length. From 0.2 to 0.4 all do well.
+# Of the dimensions, and of the vector's squared length.
 _HEADS_SHARE = 0.3
 # Added to the variance within people in every direction, as a share of its total.
 _RIDGE = 6e-4
@@ -57,6 +57,7 @@ def require_readable(model: NetworkMatcher, rows: Sequence[np.ndarray], dimensio
 def fit_readout(model: NetworkMatcher, store: Store, rows: Sequence[np.ndarray], settings: Settings) -> None:
     """Gives the model's 3D network a new readout, which any calibration no longer fits."""
     (network,), (branch,) = model.networks, model.config.branches
+    store.verify()
     scatter = scatter_of(_features(model, store, [own for own in rows if len(own) > 1], settings))
     dimensions = settings.train.readout
     deep = min(round(_HEADS_SHARE * dimensions), DIMENSIONS)

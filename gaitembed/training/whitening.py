@@ -18,7 +18,7 @@ from gaitembed.models.fusion import windows
 from gaitembed.models.linear import LinearEnergy
 from gaitembed.walks.table import Clip
 
-# A direction that holds 1% of the variance within people keeps half of its own. From 40 to 600 all do well.
+# A direction that holds 1% of the variance within people keeps half of its own.
 _STRENGTH = 100
 # The mean of a few people is partly the camera's and partly their own.
 _SHARE_OF_MEAN = 0.5

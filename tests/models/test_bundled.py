@@ -21,6 +21,7 @@ def test_it_is_a_small_fusion_that_met_only_simulated_people(model):
     assert gaitembed.load("bundled").config == model.config
     parts = "bundled_3dcnn", "bundled_gei", "bundled_linear"
     networks = [read_recipe(part).settings.model.networks for part in parts]
+    networks[0]["3d_cnn"]["readout"] = read_recipe(parts[0]).settings.train.readout
     assert [{branch.backbone: branch.options} for branch in model.config.branches] == networks
 
 
