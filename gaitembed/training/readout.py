@@ -24,7 +24,9 @@ from gaitembed.training.batches import draw_times
 from gaitembed.training.settings import Settings
 
 # Of the dimensions, and of the vector's squared length.
-_HEADS_SHARE = 0.3
+_HEADS_SHARE = 1 / 3
+# The head's best directions hold across views, so they count for more than LDA alone would let them.
+_HEADS_EMPHASIS = 0.25
 # Added to the variance within people in every direction, as a share of its total.
 _RIDGE = 6e-4
 _MOST_WALKS_EACH, _PEOPLE_AT_ONCE = 16, 64
@@ -62,7 +64,7 @@ def fit_readout(model: NetworkMatcher, store: Store, rows: Sequence[np.ndarray],
     dimensions = settings.train.readout
     deep = min(round(_HEADS_SHARE * dimensions), DIMENSIONS)
     weight = torch.block_diag(
-        discriminants(scatter.of(slice(DIMENSIONS)), deep) * _HEADS_SHARE**0.5,
+        discriminants(scatter.of(slice(DIMENSIONS)), deep, _HEADS_EMPHASIS) * _HEADS_SHARE**0.5,
         discriminants(scatter.of(slice(DIMENSIONS, None)), dimensions - deep) * (1 - _HEADS_SHARE) ** 0.5,
     )
     readout = Readout(len(scatter.mean), dimensions)
@@ -86,12 +88,17 @@ def scatter_of(people: Iterable[Tensor]) -> Scatter:
     return Scatter(centres.mean(0), within / freedom, centres.T.cov())
 
 
-def discriminants(scatter: Scatter, count: int) -> Tensor:
-    """(count, features): the directions that best separate people. Their mean squared output sums to 1."""
+def discriminants(scatter: Scatter, count: int, emphasis: float = 0.0) -> Tensor:
+    """(count, features): the directions that best separate people. Their mean squared output sums to 1.
+
+    Each is scaled by its ratio of the variance between people to that within, to the power of `emphasis`.
+    """
     size = len(scatter.mean)
     steadied = scatter.within + _RIDGE * scatter.within.trace() * torch.eye(size)
-    _, directions = scipy.linalg.eigh(scatter.between, steadied, subset_by_index=(size - count, size - 1))
-    best_first = torch.from_numpy(directions).T.flip(0)
+    ratios, directions = scipy.linalg.eigh(
+        scatter.between, steadied, subset_by_index=(size - count, size - 1)
+    )
+    best_first = torch.from_numpy(directions * ratios.clip(0) ** emphasis).T.flip(0)
     return best_first / (best_first @ (scatter.within + scatter.between) * best_first).sum().sqrt()
 
 
