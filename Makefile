@@ -1,5 +1,5 @@
 PYTHON ?= python3
-TORCH ?= 2.13.0
+TORCH ?= 2.16.0
 BIN := .venv/bin
 READY := .venv/.ready
 
