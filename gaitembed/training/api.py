@@ -23,6 +23,8 @@ from gaitembed.models import Fusion, Matcher, NetworkMatcher, build, save
 from gaitembed.models.config import People
 from gaitembed.models.file import model_path
 from gaitembed.training.loop import Job, fit
+from gaitembed.training.losses import library_losses
+from gaitembed.training.migrations import migrate_options
 from gaitembed.training.monitor import Callback, require_tensorboard
 from gaitembed.training.processes import from_first, joined, leads, process_count
 from gaitembed.training.readout import fit_readout, require_readable
@@ -136,6 +138,9 @@ def _train_with_parts(
 def _train(recipe: Recipe, starts: Sequence[str], run: Run, request: _Request) -> Run:
     if run.is_stopped and run.is_from_another_version:
         recipe = recipe.as_begun(run.recorded("recipe"))
+    recorded = None
+    if run.has_old_loss_options:
+        recipe, recorded = migrate_options(recipe, run.recorded("recipe"), library_losses())
     settings, summary = recipe.settings, flatten(recipe.summary())
     if settings.train.tensorboard:
         require_tensorboard()
@@ -144,7 +149,7 @@ def _train(recipe: Recipe, starts: Sequence[str], run: Run, request: _Request) -
     model = starting_model(recipe, parents).to(request.device)
 
     with run.locked():
-        run.require_same("recipe", summary, flatten(asdict(Settings())))
+        run.require_same("recipe", summary, flatten(asdict(Settings())), recorded)
         if isinstance(data, Table):
             private = run.own_stores if parents else None
             store = prepared(data, bool(request.given), model.preprocessing, settings.data, private)

@@ -3,9 +3,10 @@
 import difflib
 import inspect
 import json
+import sys
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import is_dataclass
-from typing import Any, get_args, get_origin, get_type_hints
+from typing import Any, Unpack, get_args, get_origin, get_type_hints
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
@@ -69,13 +70,27 @@ def _keys_at(kind: Any, path: Sequence[str]) -> list[str]:
 def parameters_of(build: Callable[..., Any]) -> dict[str, inspect.Parameter]:
     """The named arguments of a function or class, with those that it hands on to its base classes."""
     found: dict[str, inspect.Parameter] = {}
+    handed_on: Collection[str] | None = None  # None for any
     for layer in inspect.getmro(build) if inspect.isclass(build) else (build,):
-        parameters = inspect.signature(layer).parameters.values()
+        parameters = _signature(layer).parameters.values()
         named = [each for each in parameters if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)]
-        found = {each.name: each for each in named} | found
+        found = {each.name: each for each in named if handed_on is None or each.name in handed_on} | found
         if len(named) == len(parameters):
             break
+        for each in parameters:
+            if handed_on is None and each.kind is each.VAR_KEYWORD and get_origin(each.annotation) is Unpack:
+                (table,) = get_args(each.annotation)
+                handed_on = table.__required_keys__ | table.__optional_keys__
     return found
+
+
+def _signature(build: Callable[..., Any]) -> inspect.Signature:
+    if sys.version_info < (3, 14):
+        return inspect.signature(build)
+    from annotationlib import Format
+
+    # A plugin's annotations may name what it imports only for type checkers.
+    return inspect.signature(build, annotation_format=Format.FORWARDREF)
 
 
 def check_options(

@@ -13,8 +13,10 @@ from gaitembed.errors import GaitError
 from gaitembed.files import write_file
 from gaitembed.models import NetworkMatcher
 from gaitembed.training.losses import Objective
+from gaitembed.training.migrations import migrate_state
 
-FORMAT_VERSION = 2  # version 1 lacks `Progress.seconds`
+# Version 1 lacks `Progress.seconds`. Up to 2, losses are as pytorch-metric-learning 2 held them.
+FORMAT_VERSION = 3
 _KEY = "gaitembed.checkpoint"
 
 
@@ -77,20 +79,26 @@ class State:
                 part, _, name = key.partition("/")
                 parts.setdefault(part, {})[name] = tensor
             self.model.load_state_dict(parts["model"])
-            self.objective.load_state_dict(parts.get("objective", {}))
-            self._restore_optimizer(parts)
+            objective = parts.get("objective", {})
+            transposed = migrate_state(self.objective, objective) if description["version"] < 3 else set()
+            self.objective.load_state_dict(objective)
+            self._restore_optimizer(parts, transposed)
             self.best, self.progress = parts.get("best", {}), Progress(**description["progress"])
         except torch.OutOfMemoryError:  # a RuntimeError, but the file is sound
             raise
         except (SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
             raise GaitError(f"{path} is damaged or cut short. Delete it to train from the start.") from error
 
-    def _restore_optimizer(self, parts: dict[str, dict[str, Tensor]]) -> None:
+    def _restore_optimizer(self, parts: dict[str, dict[str, Tensor]], transposed: set[Tensor]) -> None:
         parameters = [parameter for group in self.optimizer.param_groups for parameter in group["params"]]
-        # The fused optimiser walks raw memory, so a moment needs its parameter's channels-last strides.
+
+        def like(parameter: Tensor, moment: Tensor) -> Tensor:
+            # The fused optimiser walks raw memory, so a moment needs its parameter's channels-last strides.
+            return torch.empty_like(parameter).copy_(moment.T if parameter in transposed else moment)
+
         moments = {
             index: {
-                name: tensor if name == "step" else torch.empty_like(parameter).copy_(tensor)
+                name: tensor if name == "step" else like(parameter, tensor)
                 for name, tensor in parts.get(f"optimizer{index}", {}).items()
             }
             for index, parameter in enumerate(parameters)

@@ -5,13 +5,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import cycle
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from pytorch_metric_learning import losses, miners
-from pytorch_metric_learning.losses.generic_pair_loss import GenericPairLoss
 from pytorch_metric_learning.reducers import AvgNonZeroReducer
-from pytorch_metric_learning.utils.loss_and_miner_utils import get_all_pairs_indices
+from pytorch_metric_learning.utils.indexing import get_all_pairs_indices, get_all_triplets_indices
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
@@ -19,9 +18,8 @@ from gaitembed.errors import GaitError
 from gaitembed.models.peers import PairNet
 from gaitembed.training import peer_losses
 from gaitembed.training.checking import WrongKey, check_options, parameters_of, suggestion
+from gaitembed.training.migrations import is_from_library, refuse_old_options
 from gaitembed.training.settings import LossSettings
-
-Build = TypeVar("Build", bound=Callable[..., nn.Module])
 
 
 def _classes(module: ModuleType) -> dict[str, Callable[..., nn.Module]]:
@@ -32,7 +30,7 @@ def _classes(module: ModuleType) -> dict[str, Callable[..., nn.Module]]:
 _LOSSES, _MINERS = _classes(losses) | _classes(peer_losses), _classes(miners)
 
 
-def register_loss(name: str) -> Callable[[Build], Build]:
+def register_loss[Build: Callable[..., nn.Module]](name: str) -> Callable[[Build], Build]:
     """Lets recipes name a loss of your own.
 
     The class is built from the recipe's options, and is also given `num_classes` and `embedding_size` if it
@@ -59,6 +57,11 @@ def register_loss(name: str) -> Callable[[Build], Build]:
         return build
 
     return register
+
+
+def library_losses() -> list[str]:
+    """The names that mean a loss of pytorch-metric-learning, and that no plugin has taken over."""
+    return [name for name, kind in _LOSSES.items() if is_from_library(kind)]
 
 
 @dataclass(frozen=True)
@@ -141,10 +144,11 @@ class _Term(nn.Module):
         try:
             self.loss = _build(_LOSSES[name], settings.options, known, key, beside=["weight", "miner"])
             self.miner = miner and _build(_MINERS[miner.name], miner.options, known, f"{key}.miner")
-            if isinstance(self.loss, losses.BaseMetricLossFunction) and isinstance(
-                self.loss.get_default_reducer(), AvgNonZeroReducer
+            if (
+                isinstance(self.loss, losses.BaseMetricLossFunction)
+                and type(self.loss.reducer) is AvgNonZeroReducer
             ):
-                self.loss.set_reducer(_MeanOfPositive())
+                self.loss.reducer = _MeanOfPositive()
             self.tuples = [] if miner else _every_tuple(self.loss, pattern)
             # A wrong option often shows only in use, and better now than in a traceback from the loop.
             trial = normalize(torch.randn(len(pattern), *output.shape), dim=-1).to(output.device)
@@ -170,29 +174,28 @@ def _build(
     beside: Sequence[str] = (),
 ) -> Any:
     """From the recipe's `options` under `key`, and those of the `known` arguments that it takes."""
+    refuse_old_options(kind, options, key)
     check_options(kind, options, key, beside)
     taken = parameters_of(kind)
     return kind(**{argument: value for argument, value in known.items() if argument in taken} | options)
 
 
 def _every_tuple(loss: nn.Module, pattern: Tensor) -> list[Tensor]:
-    """What the loss would find in the labels at every step, through an N^3 mask for triplets.
+    """What the loss would find in the labels at every step, which makes the host wait for the GPU.
 
     Every batch has the same pattern of labels, so once is enough.
     """
-    anchors, positives, others, negatives = get_all_pairs_indices(pattern)
-    if isinstance(loss, GenericPairLoss):
-        return [anchors, positives, others, negatives]
+    if isinstance(loss, losses.GenericPairLoss):
+        return list(get_all_pairs_indices(pattern))
     if isinstance(loss, losses.TripletMarginLoss) and loss.triplets_per_anchor == "all":
-        against = negatives.view(len(pattern), -1)[anchors]
-        return [
-            index.expand_as(against).flatten() for index in (anchors[:, None], positives[:, None], against)
-        ]
+        return list(get_all_triplets_indices(pattern))
     return []
 
 
 class _MeanOfPositive(AvgNonZeroReducer):
-    """The same mean without a boolean index, which makes the host wait for the GPU and hides NaN."""
+    """The same mean, but with NaN kept. The library's drops it, and training would go on unaware."""
 
-    def element_reduction_helper(self, losses: Tensor, embeddings: Tensor) -> Tensor:
+    def element_reduction(
+        self, losses: Tensor, anchors: Tensor, embeddings: Tensor, labels: Tensor | None
+    ) -> Tensor:
         return losses.relu().sum() / (losses > 0).sum().clamp_min(1)

@@ -20,6 +20,7 @@ RUNS = Path("runs")
 _FINISHED = RUNS / ".finished"
 _LOCK = ".lock"
 _RECORD = "run.json"
+_FORMAT = 2  # of the record. The first had no number, and the options of pytorch-metric-learning 2.
 _OTHER = {"recipe": "another recipe", "data": "other data"}
 _ELSEWHERE = "Give another folder with --out, or delete this one to start again."
 
@@ -147,19 +148,32 @@ class Run:
     def is_from_another_version(self) -> bool:
         return self._record().get("version") != version("gaitembed")
 
+    @property
+    def has_old_loss_options(self) -> bool:
+        return self.has_progress and "format" not in self._record()
+
     def recorded(self, what: str) -> dict[str, Any]:
         """The "recipe" or the "data" that it began with."""
         return self._record()[what]
 
-    def require_same(self, what: str, settings: dict[str, Any], defaults: dict[str, Any]) -> None:
+    def require_same(
+        self,
+        what: str,
+        settings: dict[str, Any],
+        defaults: dict[str, Any],
+        recorded: dict[str, Any] | None = None,
+    ) -> None:
         """Refuses a folder whose training so far came from another `what`: "recipe" or "data".
 
         A key that did not exist when the run began had the effect of its value in `defaults`.
+        `recorded` stands in for a record that had to be migrated.
         """
         if not self.has_progress:
             return
         now, unstated = json.loads(json.dumps([settings, defaults]))
-        before = {key: value for key, value in unstated.items() if key in now} | self.recorded(what)
+        before = {key: value for key, value in unstated.items() if key in now} | (
+            recorded or self.recorded(what)
+        )
         keys = before.keys() | now.keys()
         # A table that was empty and now has keys is told by those keys.
         for key in sorted(key for key in keys if not any(other.startswith(f"{key}.") for other in keys)):
@@ -182,7 +196,11 @@ class Run:
         self, recipe: dict[str, Any], data: dict[str, Any], source: Path | None, protocol: str
     ) -> None:
         begun_by = self._record().get("version") if self.has_progress else version("gaitembed")
-        record = {"version": begun_by, "recipe": recipe, "data": data}
+        record = {"format": _FORMAT, "version": begun_by, "recipe": recipe, "data": data}
+        if (
+            self.has_old_loss_options
+        ):  # they stay, so that the recipe that began it is known the next time too
+            record = {"version": begun_by, "recipe": self.recorded("recipe"), "data": data}
         record |= {"source": source and str(_portable(source)), "protocol": protocol}
         write_file(self.folder / _RECORD, json.dumps(record, indent=2).encode())
 

@@ -1,3 +1,4 @@
+import sys
 from itertools import permutations, product
 from statistics import fmean
 
@@ -61,7 +62,7 @@ def test_a_backbones_parts_each_get_the_loss_and_a_classifier_of_their_own():
     value = objective(output=Output((2, 3)), SupConLoss={})([parts], LABELS)
     assert torch.allclose(value, (loss(parts[:, 0], LABELS) + loss(parts[:, 1], LABELS)) / 2)
     classifiers = objective(output=Output((2, 3)), ArcFaceLoss={}).parameters()
-    assert [weights.shape for weights in classifiers] == [(3, 9), (3, 9)]
+    assert [weights.shape for weights in classifiers] == [(9, 3), (9, 3)]
 
 
 def test_a_miner_picks_the_tuples():
@@ -72,7 +73,7 @@ def test_a_miner_picks_the_tuples():
 
 
 def test_a_classifier_is_sized_for_the_people_and_each_branch():
-    assert [weights.shape for weights in objective(2, ArcFaceLoss={}).parameters()] == [(6, 9), (6, 9)]
+    assert [weights.shape for weights in objective(2, ArcFaceLoss={}).parameters()] == [(9, 6), (9, 6)]
 
 
 def test_losses_stay_in_float32_under_autocast():
@@ -86,6 +87,26 @@ def test_a_nan_vector_is_not_hidden():
     broken = VECTORS.clone()
     broken[0] = torch.nan
     assert objective(TripletMarginLoss={})([broken], LABELS).isnan().all()
+
+
+@pytest.mark.parametrize("name", ["ContrastiveLoss", "TripletMarginLoss"])
+def test_the_default_losses_never_make_the_host_wait(name):
+    """The meta device holds no values, so whatever reads one on the host fails there."""
+    (term,) = objective(**{name: {}}).terms
+    assert term(VECTORS.to("meta"), LABELS.to("meta")).is_meta
+
+
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="annotations are evaluated at once")
+def test_a_users_loss_may_name_types_that_it_does_not_import():
+    @register_loss("Annotated")
+    class Annotated(torch.nn.Module):
+        def __init__(self, scale: Unimported = 1.0):  # noqa: F821
+            super().__init__()
+
+        def forward(self, vectors, labels):
+            return vectors.sum()
+
+    assert objective(Annotated={"scale": 2})([VECTORS], LABELS).isfinite().all()
 
 
 def test_a_users_loss_gets_its_options():
@@ -112,6 +133,12 @@ def test_a_users_loss_gets_its_options():
         ({"SupConLoss": {"temperature": "low"}}, "must be a number"),
         ({"SupConLoss": {"miner": {"name": "BatchHard"}}}, "BatchHardMiner"),
         ({"SoftTripleLoss": {"distance": "far"}}, "does not work with these options"),
+        ({"ArcFaceLoss": {"num_weights": 3}}, "unknown key losses.ArcFaceLoss.num_weights"),
+        ({"ArcFaceLoss": {"weight_reg_weight": "low"}}, "must be a number"),
+        ({"ArcFaceLoss": {"margin": 28.6}}, "in radians.*For 28.6 degrees, write 0.4992"),
+        ({"SubCenterArcFaceLoss": {"margin": 1}}, "in radians"),
+        ({"CircleLoss": {"m": 0.4}}, "losses.CircleLoss.m is now called margin"),
+        ({"CircleLoss": {"miner": {"name": "AngularMiner", "angle": 20}}}, "miner.angle is now called alpha"),
         ({}, "removes every loss"),
     ],
 )
