@@ -17,7 +17,7 @@ from video.scenes import Walker, paint
 import gaitembed
 from gaitembed import GaitError, Gallery
 from gaitembed.cli import main
-from gaitembed.data import decoding
+from gaitembed.data import footage
 from gaitembed.data.store import Store, prepare
 from gaitembed.models import build, save
 from gaitembed.models.config import Branch, ModelConfig
@@ -85,7 +85,7 @@ def named(items):
 @pytest.fixture(scope="module")
 def extract_once():
     """Finding people is the slow step, and the same frames always give the same walks."""
-    found, extract = {}, decoding.extract
+    found, extract = {}, footage.extract
 
     def remembering(frames, *settings, **options):
         frames = list(frames)
@@ -97,7 +97,7 @@ def extract_once():
         return found[key]
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(decoding, "extract", remembering)
+        patch.setattr(footage, "extract", remembering)
         yield
 
 

@@ -26,8 +26,8 @@ def angle_seen(gei: np.ndarray) -> float:
         return np.nan
     below = feet[::-1, columns].cumsum(0) / mass[columns]
     ground = (1 - below / 0.03).clip(0).sum(0)  # the height under which 3% of each column lies
-    columns = columns - columns.mean()
-    slope = abs(columns @ ground) / (columns @ columns)
+    offsets = columns - columns.mean()
+    slope = abs(offsets @ ground) / (offsets @ offsets)
     return 90 if slope < _LEVEL else 45 if slope > _SLOPING else np.nan
 
 

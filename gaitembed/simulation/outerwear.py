@@ -37,7 +37,7 @@ def add_scarf(outfit: Outfit, body: Body, random: np.random.Generator) -> Outfit
 
 
 def sample_bag(random: np.random.Generator) -> str:
-    return random.choice(["back", "shoulder", "hand"], p=[0.45, 0.35, 0.2])
+    return str(random.choice(["back", "shoulder", "hand"], p=[0.45, 0.35, 0.2]))
 
 
 def add_bag(outfit: Outfit, body: Body, kind: str, random: np.random.Generator) -> Outfit:
