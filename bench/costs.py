@@ -8,11 +8,8 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from time import perf_counter
-from typing import TypeVar
 
 from joblib.externals.loky import get_reusable_executor
-
-T = TypeVar("T")
 
 # A command's peak memory starts from its parent's, so a small parent comes between.
 _LAUNCHER = """
@@ -51,13 +48,13 @@ def cost_of_python(*arguments: object) -> Cost:
     return Cost(float(seconds), _megabytes(int(peak)))
 
 
-def afresh(function: Callable[..., T], *arguments: object) -> T:
+def afresh[T](function: Callable[..., T], *arguments: object) -> T:
     """In a new process, whose peak memory is this call's alone. It imports the main script again."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
         return pool.submit(_alone, function, *arguments).result()
 
 
-def _alone(function: Callable[..., T], *arguments: object) -> T:
+def _alone[T](function: Callable[..., T], *arguments: object) -> T:
     try:
         return function(*arguments)
     finally:  # joblib's idle workers would keep this process from ending

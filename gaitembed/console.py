@@ -3,12 +3,11 @@
 import re
 import sys
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-T = TypeVar("T")
 # All control codes but the line feed, the marks that reverse text, and bytes of a name that are not UTF-8.
 _CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -32,14 +31,14 @@ def progress_bar() -> "Progress":
         BarColumn(),
         MofNCompleteColumn(),
         TimeRemainingColumn(),
-        console=Console(stderr=True, quiet=not sys.stderr.isatty()),
+        console=Console(stderr=True),
         transient=True,
         redirect_stdout=False,
         disable=not sys.stderr.isatty(),
     )
 
 
-def track(items: Iterable[T], description: str, total: int) -> Iterator[T]:
+def track[T](items: Iterable[T], description: str, total: int) -> Iterator[T]:
     """The items, with a progress bar if stderr is a terminal."""
     if not sys.stderr.isatty():  # rich is slow to import
         yield from items

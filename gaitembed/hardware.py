@@ -8,14 +8,11 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 
 from gaitembed.errors import GaitError
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 _SHARES_FOR_A_CORE = 12
 _BACKENDS: Any = torch.backends
@@ -89,7 +86,7 @@ def full_precision(device: torch.device) -> Iterator[None]:
                         switch.fp32_precision = choice
 
 
-def share_out(function: Callable[[Sequence[T]], R], items: Sequence[T]) -> list[R]:
+def share_out[T, R](function: Callable[[Sequence[T]], R], items: Sequence[T]) -> list[R]:
     """Runs `function` on consecutive shares of the items, each share on one of torch's cores.
 
     Cores that split every small layer between them wait for one another, above all while files are being

@@ -6,12 +6,8 @@ import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from threading import Thread
-from typing import TypeVar
 
 from joblib import Parallel, cpu_count, delayed
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 # Processes take a moment to start; threads take none, but contend for the interpreter lock.
 _ITEMS_WORTH_PROCESSES = 64
@@ -19,7 +15,9 @@ _ITEMS_WORTH_PROCESSES = 64
 _ITEMS_AHEAD_PER_CORE = 128
 
 
-def parallel_map(function: Callable[[T], R], items: Sequence[T], shares_memory: bool = False) -> Iterator[R]:
+def parallel_map[T, R](
+    function: Callable[[T], R], items: Sequence[T], shares_memory: bool = False
+) -> Iterator[R]:
     """`function(item)` for each item, in order, with bounded memory.
 
     Many items go to other processes, unless the work `shares_memory` with the caller.

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from gaitembed.errors import GaitError
 
-Row = tuple[int, list[str]]
+type Row = tuple[int, list[str]]
 """A line number and its cells."""
 
 _SEPARATORS = ",;\t|"

@@ -78,7 +78,7 @@ INTERNAL = {
     "Matcher": "stored_tensors adapted as_embedder describe_clips lacks_frames",
     "Embedder": "distances_to as_embedder describe_clips accept",
     "Run": "bundled own_stores source protocol started has_progress locked tidy is_stopped "
-    "is_from_another_version recorded require_same record mark_latest",
+    "is_from_another_version has_old_loss_options recorded require_same record mark_latest",
     "DataSet": "layouts",
     "Protocol": "with_caveat split tasks roles submitted for_validation takes_first_walks",
 }
@@ -120,6 +120,7 @@ def _rendered(found: griffe.Object, heading: str) -> str:
     """griffe2md's Markdown, without the HTML and the links that suit only a built site."""
     text = render_object_docs(found, _STYLE)
     text = re.sub(r"\A#+ .*", heading, text)
+    text = re.sub(r"\[\w+\[(\w+)\]\]\(#[\w.]+\[\1\]\)", r"\1", text)  # a type parameter
     text = re.sub(r"\[([^\[\]]+)\]\(#[\w.]+\)", r"\1", text)
     text = re.sub(r"</?code>", "`", text)
     text = re.sub(r"\*\*(\*+\w+)\*\*", r"**`\1`**", text)  # *args and **options

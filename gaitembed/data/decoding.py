@@ -36,7 +36,7 @@ from gaitembed.wording import listed
 if TYPE_CHECKING:
     from gaitembed.video.extraction import Extracted
 
-Watch = Callable[[Recording, "Extracted"], None]
+type Watch = Callable[[Recording, "Extracted"], None]
 """Sees each recording and all that was found in it."""
 
 _FILES_FINGERPRINTED = 4

@@ -16,7 +16,7 @@ from gaitembed.data.vectors import table_of_vectors
 from gaitembed.errors import GaitError
 from gaitembed.walks.table import Recording, Split, Table, Walk
 
-Source = str | os.PathLike[str] | Table | np.ndarray | IO[bytes] | Mapping[str, Any] | Iterable["Source"]
+type Source = str | os.PathLike[str] | Table | np.ndarray | IO[bytes] | Mapping[str, Any] | Iterable["Source"]
 """What `gaitembed.open` takes, and so does every function that takes walks."""
 
 

@@ -19,7 +19,7 @@ from gaitembed.errors import GaitError
 from gaitembed.walks.labels import canonical
 from gaitembed.walks.table import Track, Walk
 
-Where = Mapping[str, str | Sequence[str]]
+type Where = Mapping[str, str | Sequence[str]]
 """For each label or manifest column, the value or values that a walk may have."""
 
 _KEYS = ("subject", "view", "sequence")

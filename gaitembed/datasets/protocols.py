@@ -14,7 +14,7 @@ from gaitembed.listing import natural
 from gaitembed.walks.labels import canonical
 from gaitembed.walks.table import Split, Table, Walk
 
-_Roles = dict[str, tuple[np.ndarray, np.ndarray]]
+type _Roles = dict[str, tuple[np.ndarray, np.ndarray]]
 """For each probe set, which walks are its probes and which are its gallery."""
 
 

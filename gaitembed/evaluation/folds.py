@@ -9,7 +9,7 @@ from gaitembed.errors import GaitError
 from gaitembed.evaluation.intervals import Influences, combined, interval, paired_interval
 from gaitembed.evaluation.results import WITH_INTERVALS, Evaluation, Summary, headline, summarise
 
-Methods = Sequence[Sequence[Evaluation]]
+type Methods = Sequence[Sequence[Evaluation]]
 """The runs of each method."""
 
 

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 CONFIDENCE = 95
-Influences = Mapping[str, float]
+type Influences = Mapping[str, float]
 """Person -> influence, in percentage points. They add up to zero."""
 
 

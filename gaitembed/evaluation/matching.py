@@ -15,7 +15,7 @@ _SAMPLE_SIZE = 2**16
 # Relative to a vector's length. Rounding moves a walk's vector far less, and another walk is far further.
 COPY_DISTANCE = 1e-4
 # The first probe of a tile, its distances, and for each probe the distance within which a mate may be a copy.
-_Block = tuple[int, np.ndarray, np.ndarray]
+type _Block = tuple[int, np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class WalkSet:
         return len(self.people)
 
 
-Measure = Callable[[np.ndarray], np.ndarray]
+type Measure = Callable[[np.ndarray], np.ndarray]
 """Some probes' features -> their distances to the gallery, by a model's own rule."""
 
 

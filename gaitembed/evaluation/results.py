@@ -14,9 +14,9 @@ RANKS = (1, 5, 10, 20)
 _OF_EACH_PROBE = (*(f"rank{rank}" for rank in RANKS), "map", "minp")
 METRICS = (*(name + suffix for name in _OF_EACH_PROBE for suffix in ("", "_mated")), "eer", "chance")
 WITH_INTERVALS = ("rank1", "map")
-Summary = dict[str, dict[str, Any]]
+type Summary = dict[str, dict[str, Any]]
 """Metric -> its means over groups of cells."""
-Curve = dict[float, float]
+type Curve = dict[float, float]
 """x -> y, with x ascending."""
 
 

@@ -18,7 +18,7 @@ from gaitembed.errors import GaitError
 from gaitembed.walks.table import Walk
 from gaitembed.wording import listed
 
-Describe = Mapping[str, str | None]
+type Describe = Mapping[str, str | None]
 """For each manifest column, what is said of the walker. None takes it from each query's own column."""
 
 CANDIDATES = 50

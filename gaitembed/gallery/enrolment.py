@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import batched, islice
 
 from gaitembed.console import note
 from gaitembed.data.picking import picked_by_number
@@ -102,10 +102,10 @@ class Enrolment:
             note_unnamed=False,
             extras=model.extras,
         )
-        while group := list(islice(read, _WALKS_AT_ONCE)):
+        for walks in batched(read, _WALKS_AT_ONCE):
             # The reader takes the name off the walks of a recording that shows several people.
-            self._unpicked += [each.walk for each in group if not each.walk.subject]
-            group = [each for each in group if each.walk.subject]
+            self._unpicked += [each.walk for each in walks if not each.walk.subject]
+            group = [each for each in walks if each.walk.subject]
             self._tracked += [
                 replace(each.walk, subject=name)
                 for each in group

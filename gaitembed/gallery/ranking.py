@@ -8,7 +8,7 @@ import numpy as np
 
 from gaitembed.gallery.index import Index
 
-OwnDistance = Callable[[np.ndarray, np.ndarray], np.ndarray]
+type OwnDistance = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """A model's distance that is not the Euclidean one: probes, vectors -> (probes, vectors)."""
 
 _FIRST_SHORTLIST = 64

@@ -8,7 +8,7 @@ import numpy as np
 
 from gaitembed.walks.table import Walk
 
-Verdict = Literal["match", "unknown", "uncalibrated"]
+type Verdict = Literal["match", "unknown", "uncalibrated"]
 
 FALSE_MATCH_RATE = 0.05
 LOWEST_RATE = 0.0002

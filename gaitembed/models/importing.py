@@ -16,7 +16,7 @@ from gaitembed.models.matcher import Matcher
 from gaitembed.models.registry import build
 from gaitembed.walks.preprocessing import Preprocessing
 
-Weights = dict[str, Tensor]
+type Weights = dict[str, Tensor]
 
 IMPORTED = SIGNATURE + rb'.*\\"recipe\\": \{\\"imported\\"'
 """The start of an imported model's file, which can be made again at once, unlike a trained one."""

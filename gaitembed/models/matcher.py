@@ -20,11 +20,11 @@ from gaitembed.models.config import ModelConfig, checksum
 from gaitembed.walks.preprocessing import Preprocessing
 from gaitembed.walks.table import Clip, Embedding, Extras, Walk, energy_of
 
-Features = np.ndarray | Sequence[np.ndarray]
+type Features = np.ndarray | Sequence[np.ndarray]
 """An entry for each walk."""
-Distance = Callable[[Features, Features, str, str], np.ndarray]
+type Distance = Callable[[Features, Features, str, str], np.ndarray]
 """The probes' features, the gallery's, and their two views -> (probes, gallery)."""
-ToGallery = Callable[[Features, str], np.ndarray]
+type ToGallery = Callable[[Features, str], np.ndarray]
 """The probes' features and their view -> (probes, gallery)."""
 
 # Cores wait for one another at the end of each group of walks, so groups are large.

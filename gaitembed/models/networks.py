@@ -20,7 +20,7 @@ from gaitembed.models.speedups import InBfloat16, fold_batch_norm
 from gaitembed.models.templates import image_of, is_from_frames
 from gaitembed.walks.table import Clip
 
-Input = Literal["energy", "frames"]
+type Input = Literal["energy", "frames"]
 """What a network takes: a template such as the GEI, or the frames."""
 
 

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import nn
@@ -23,9 +23,6 @@ from gaitembed.models.peers.gaitbase import PARTS
 from gaitembed.models.peers.gaitnet import GaitNet, GaitNetEmbedder
 from gaitembed.models.peers.kinds import PairMatcher, PartsEmbedder
 from gaitembed.models.templates import channels_of
-
-Build = TypeVar("Build", bound=Callable[..., nn.Module])
-Kind = TypeVar("Kind", bound=type[Matcher])
 
 
 @dataclass(frozen=True)
@@ -93,7 +90,7 @@ _BACKBONES = {
 }
 
 
-def register_backbone(name: str, takes: Input) -> Callable[[Build], Build]:
+def register_backbone[Build: Callable[..., nn.Module]](name: str, takes: Input) -> Callable[[Build], Build]:
     """Decorates a network of your own, so that recipes and model files can name it.
 
     The class is built as `cls(height=..., **options)`, and also given `channels` if its template has several.
@@ -126,7 +123,7 @@ def register_backbone(name: str, takes: Input) -> Callable[[Build], Build]:
     return register
 
 
-def register_model(name: str) -> Callable[[Kind], Kind]:
+def register_model[Kind: type[Matcher]](name: str) -> Callable[[Kind], Kind]:
     """Decorates a new kind of model: a `Matcher` or an `Embedder`, built as `cls(config, **options)`.
 
     Args:

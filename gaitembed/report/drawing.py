@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw, ImageFont, features
 
 from gaitembed.wording import printable
 
-Colour = tuple[int, int, int]
+type Colour = tuple[int, int, int]
 GREEN, ORANGE, GREY = (74, 160, 24), (16, 106, 208), (118, 103, 91)
 INK = (48, 36, 27)
 

@@ -22,7 +22,7 @@ _MOST_SEARCHES = 100
 _MOST_MATCHES = 10
 
 
-_Search = tuple[Query, Result]
+type _Search = tuple[Query, Result]
 
 
 def write_search_report(

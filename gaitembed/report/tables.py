@@ -36,7 +36,7 @@ _VERDICTS = {
 }
 _INTERVAL = f"{CONFIDENCE}% interval"
 
-Rows = Sequence[Sequence[str]]
+type Rows = Sequence[Sequence[str]]
 """A table's entries as plain text, heading first."""
 
 

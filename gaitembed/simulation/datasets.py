@@ -61,7 +61,7 @@ class _Take:
         return align(self.masks(view), Preprocessing("standard", 128)).frames
 
 
-_Place = Callable[[_Take, int], tuple[str, np.ndarray]]
+type _Place = Callable[[_Take, int], tuple[str, np.ndarray]]
 """A take and a view -> the walk's folder under the root, and its masks."""
 
 

@@ -18,7 +18,7 @@ from gaitembed.simulation.raster import Tiles, render
 from gaitembed.simulation.segmentation import Scene, sample_scene, segment
 from gaitembed.simulation.skeleton import PELVIS
 
-Wearing = Literal["usual", "bag", "coat"]
+type Wearing = Literal["usual", "bag", "coat"]
 
 # Separate random streams. People made for training are never among those that `synth` writes.
 _WRITTEN, TRAINING, _WALK, _RIG, GROUP = range(5)

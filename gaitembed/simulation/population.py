@@ -40,7 +40,7 @@ class Population:
             )
 
 
-PersonClips = Callable[[Population, Preprocessing, int], list[Clip]]
+type PersonClips = Callable[[Population, Preprocessing, int], list[Clip]]
 """Renders the walks of the person with that number."""
 
 
@@ -56,7 +56,7 @@ def population_clips(
 def person_clips(population: Population, preprocessing: Preprocessing, index: int) -> list[Clip]:
     group = index // _GROUP_SIZE
     shared = np.random.default_rng([GROUP, population.seed, group])
-    grey, aspect = shared.normal(135, 35), shared.choice([1, shared.uniform(0.88, 1.16)], p=[0.4, 0.6])
+    grey, aspect = shared.normal(135, 35), float(shared.choice([1, shared.uniform(0.88, 1.16)], p=[0.4, 0.6]))
     rate = preprocessing.frame_rate * shared.choice([1, 1.2, 0.8], p=[0.7, 0.22, 0.08])
     random = np.random.default_rng([TRAINING, population.seed, index])
     person, name = sample_person(random, sample_kind(shared)), f"sim{population.seed}-{index}"

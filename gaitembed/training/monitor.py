@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from datetime import timedelta
 from functools import partial
 from importlib.util import find_spec
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -19,9 +19,8 @@ from gaitembed.training.checkpoint import Progress
 from gaitembed.training.runs import Run
 from gaitembed.training.settings import TrainSettings
 
-T = TypeVar("T")
-Metrics = dict[str, float]
-Callback = Callable[[Metrics], object]
+type Metrics = dict[str, float]
+type Callback = Callable[[Metrics], object]
 """It is given each line of the metrics log."""
 
 _SECONDS_BETWEEN_LINES = 30
@@ -59,7 +58,7 @@ class Monitor:
         self.began = self.last_reading - progress.seconds
         self.collapsed = False
 
-    def timed(self, batches: Iterable[T]) -> Iterator[T]:
+    def timed[T](self, batches: Iterable[T]) -> Iterator[T]:
         """Counts the time for which the loop waits for them."""
         asked = time.monotonic()
         for batch in batches:

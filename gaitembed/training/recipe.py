@@ -13,8 +13,8 @@ from gaitembed.errors import GaitError, about
 from gaitembed.training.checking import WrongKey, parse
 from gaitembed.training.settings import DEFAULT_LOSSES, Settings, Several
 
-Layer = dict[str, Any]
-Place = str | os.PathLike[str]
+type Layer = dict[str, Any]
+type Place = str | os.PathLike[str]
 
 _PACKAGE = Path(__file__).parent.parent
 SHIPPED = _PACKAGE / "recipes" if (_PACKAGE / "recipes").is_dir() else _PACKAGE.parent / "recipes"

@@ -1,21 +1,20 @@
 """What a recipe can say: one dataclass for each TOML table."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
 from gaitembed.simulation import Population
 from gaitembed.walks.preprocessing import Preprocessing
 
-T = TypeVar("T")
 # One value stands for a list of it.
-Several = Annotated[
+type Several[T] = Annotated[
     tuple[T, ...], BeforeValidator(lambda value: tuple(value) if isinstance(value, list) else (value,))
 ]
-Share = Annotated[float, Field(ge=0, le=1)]
-Slight = Annotated[float, Field(ge=0, le=0.5)]
-Amount = Annotated[float, Field(ge=0)]
+type Share = Annotated[float, Field(ge=0, le=1)]
+type Slight = Annotated[float, Field(ge=0, le=0.5)]
+type Amount = Annotated[float, Field(ge=0)]
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TypeVar
 
 import torch
 from torch import nn
@@ -22,7 +21,6 @@ from gaitembed.training.recipe import Recipe
 from gaitembed.training.runs import Run
 from gaitembed.training.settings import Settings
 
-T = TypeVar("T")
 STARTS = "the fingerprint of start_from"
 """Under this key, a run records the files that it started from."""
 
@@ -201,7 +199,7 @@ def _inherited(recipe: Recipe, parents: Sequence[Matcher]) -> ModelConfig:
     )
 
 
-def _agreed(key: str, values: dict[str, T]) -> T:
+def _agreed[T](key: str, values: dict[str, T]) -> T:
     if len(set(values.values())) > 1:
         each = "; ".join(f"{owner} has {value}" for owner, value in values.items())
         raise GaitError(f"{key} conflicts: {each}. A trained network keeps its own, so make them agree.")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import batched
 
 import numpy as np
 import torch
@@ -63,7 +63,5 @@ class Validation:
         return (self.store.clip(walk, model.needs_frames) for walk in self.walks)
 
     def _embed(self, model: Fusion) -> list[Tensor]:
-        clips, parts = self._clips(model), []
-        while some := list(islice(clips, _WALKS_AT_ONCE)):
-            parts.append(model.embed_branches(some))
+        parts = [model.embed_branches(some) for some in batched(self._clips(model), _WALKS_AT_ONCE)]
         return [torch.cat(branch) for branch in zip(*parts, strict=True)]

@@ -17,8 +17,8 @@ _LONGEST_GAP = 0.5  # seconds without a frame; nobody can be followed across mor
 
 _SLIGHT = np.full((2, 3), [[-0.15], [0.15]])  # the range of a change in colour that is no change of scene
 
-_Depths = tuple[int, int]
-_Bars = tuple[_Depths, _Depths]  # above and below, left and right
+type _Depths = tuple[int, int]
+type _Bars = tuple[_Depths, _Depths]  # above and below, left and right
 _NO_BARS: _Bars = (0, 0), (0, 0)
 
 

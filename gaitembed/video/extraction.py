@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import chain, groupby, pairwise
-from typing import TypeVar
 
 import numpy as np
 
@@ -24,8 +23,7 @@ from gaitembed.walks.table import Clip, Extras, Track, Walk, energy_of
 
 NOBODY = faults.reason("nobody walks", "Give a few steps of walking, with the whole body in view.")
 
-T = TypeVar("T")
-_Key = tuple[int, int, int]  # a shot, a tracklet's number in it, and how often it has changed hands
+type _Key = tuple[int, int, int]  # a shot, a tracklet's number in it, and how often it has changed hands
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,7 +125,7 @@ class _Walks:
         self._clutter = Counter[str]()
         self._outlines: list[tuple[_Key, int, Outline]] = []
 
-    def counted(self, frame: T) -> T:
+    def counted[T](self, frame: T) -> T:
         self.found.frames_read += 1
         return frame
 

@@ -18,7 +18,7 @@ from gaitembed.video.pictures import Converter, resized, working_size
 from gaitembed.walks import faults, images
 from gaitembed.walks.faults import Faults, Unusable
 
-Footage = Sequence[str] | IO[bytes] | Iterable[np.ndarray]
+type Footage = Sequence[str] | IO[bytes] | Iterable[np.ndarray]
 """The path of one video or those of photographs, an open video file, or (height, width, 3) RGB frames."""
 
 _SHORTEST_INTERVAL = 1 / 42  # seconds; 30 frames a second are all kept, and every other one of 50 or 60

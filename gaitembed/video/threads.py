@@ -3,14 +3,11 @@
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
-
-T = TypeVar("T")
 
 _AHEAD = 32  # about a second of video
 
 
-def ahead(items: Iterator[T]) -> Iterator[T]:
+def ahead[T](items: Iterator[T]) -> Iterator[T]:
     """The same items, none of them None, which a thread makes while the caller works on earlier ones."""
     pool = ThreadPoolExecutor(1)
     try:

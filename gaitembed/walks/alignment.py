@@ -36,7 +36,7 @@ class Window(NamedTuple):
 
 
 # With the walker's height in each, their windows, and those dropped.
-_Frames = tuple[list[np.ndarray], list[int], dict[int, Window], Counter[str]]
+type _Frames = tuple[list[np.ndarray], list[int], dict[int, Window], Counter[str]]
 
 
 @dataclass(frozen=True)

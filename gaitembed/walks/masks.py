@@ -10,9 +10,9 @@ from gaitembed.listing import FRAMES, PICKLES, VIDEOS, is_a, spread
 from gaitembed.walks import faults, images
 from gaitembed.walks.faults import Unusable
 
-Picture = str | np.ndarray
+type Picture = str | np.ndarray
 """One frame: the path of its file, or its pixels."""
-Pictures = Sequence[Picture] | np.ndarray
+type Pictures = Sequence[Picture] | np.ndarray
 
 ALIGNED_SHAPES = {(64, 64), (64, 44), (128, 88), (128, 128)}
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from gaitembed.walks.preprocessing import Preprocessing
 
-Extras = frozenset[Literal["pictures", "joints"]]
+type Extras = frozenset[Literal["pictures", "joints"]]
 """The fields of a `Clip` that only a recording can fill, and that are filled only for a model that asks."""
 
 
@@ -144,7 +144,7 @@ class Recording:
         return cls(row.path, row.subject, row.view, row.sequence, row.extra, pick, row.content)
 
 
-Row = Walk | Recording
+type Row = Walk | Recording
 
 
 @dataclass(frozen=True)
