@@ -18,7 +18,7 @@ $(READY): pyproject.toml
 test: $(READY)
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2
 
-# Every dependency at its declared lower bound. Add TORCH=2.11.0 for torch's too.
+# Every dependency at its declared lower bound. Add TORCH=2.14.0 for the oldest torch that they allow.
 test-lowest:
 	$(PYTHON) -m venv .venv-lowest
 	$(PYTHON) tools/lowest.py > .venv-lowest/bounds.txt
