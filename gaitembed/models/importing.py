@@ -1,15 +1,18 @@
 """Checkpoints of OpenGait and GaitSet as models. Only their tensors are read, so no code in them runs."""
 
 import hashlib
+import pickle
 import re
 import warnings
 from pathlib import Path
+from typing import Any
 
 import safetensors.torch
 import torch
 from torch import Tensor
 
 from gaitembed.errors import GaitError
+from gaitembed.models import old_torch
 from gaitembed.models.config import Branch, ModelConfig
 from gaitembed.models.file import LARGEST_FILE, SIGNATURE
 from gaitembed.models.matcher import Matcher
@@ -90,13 +93,15 @@ def _read(path: Path) -> Weights:
             raise GaitError(f"{path} is a gaitembed model already. Give it to --model as it is.")
         is_safetensors = start[8:10] == b'{"'
         file.seek(0)
+        saved: Any
         try:
             with warnings.catch_warnings(action="ignore"):  # about the pickle protocol
-                saved = (
-                    safetensors.torch.load(file.read())
-                    if is_safetensors
-                    else torch.load(file, "cpu", weights_only=True)
-                )
+                if is_safetensors:
+                    saved = safetensors.torch.load(file.read())
+                elif start.startswith(pickle.PROTO) and old_torch.MAGIC in start:
+                    saved = old_torch.load(file.read())
+                else:
+                    saved = torch.load(file, "cpu", weights_only=True)
         except Exception as error:  # a damaged pickle can raise anything
             raise GaitError(
                 f"{path} is no checkpoint, is damaged, or holds more than tensors and so could run code. "
