@@ -163,7 +163,9 @@ def _last(path: str) -> str:
 def commands() -> Iterator[str]:
     yield "# Command reference"
     yield "Results go to stdout, and notes and progress to stderr. A mistake gives a non-zero exit status."
-    top = click.Context(main, info_name="gaitembed", terminal_width=110, max_content_width=110)
+    top = click.Context(
+        main, None, "gaitembed", terminal_width=110, max_content_width=110, **main.context_settings
+    )
     for name in main.list_commands(top):
         command = main.get_command(top, name)
         yield f"## {name}"
