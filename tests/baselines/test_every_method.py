@@ -14,7 +14,7 @@ from gaitembed.data.store import write_store
 from gaitembed.training.recipe import read_recipe
 from gaitembed.walks.preprocessing import Preprocessing
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore:Setting the shape:DeprecationWarning:hmmlearn.utils")
 crowd = cache(crowd)
 LEARNERS = [name for name, method in METHODS.items() if method.learns]
 
