@@ -23,7 +23,7 @@ from gaitembed.training.augmentation import distort, draw_distortion
 from gaitembed.training.batches import draw_times
 from gaitembed.training.settings import Settings
 
-# Of the dimensions, and of the vector's squared length.
+# Of the dimensions. The head and the early layers each give half of the vector's squared length.
 _HEADS_SHARE = 1 / 3
 # The head's best directions hold across views, so they count for more than LDA alone would let them.
 _HEADS_EMPHASIS = 0.25
@@ -64,12 +64,13 @@ def fit_readout(model: NetworkMatcher, store: Store, rows: Sequence[np.ndarray],
     dimensions = settings.train.readout
     deep = min(round(_HEADS_SHARE * dimensions), DIMENSIONS)
     weight = torch.block_diag(
-        discriminants(scatter.of(slice(DIMENSIONS)), deep, _HEADS_EMPHASIS) * _HEADS_SHARE**0.5,
-        discriminants(scatter.of(slice(DIMENSIONS, None)), dimensions - deep) * (1 - _HEADS_SHARE) ** 0.5,
+        discriminants(scatter.of(slice(DIMENSIONS)), deep, _HEADS_EMPHASIS),
+        discriminants(scatter.of(slice(DIMENSIONS, None)), dimensions - deep),
     )
     readout = Readout(len(scatter.mean), dimensions)
     readout.centre.copy_(scatter.mean)
-    readout.project.weight.copy_(weight * dimensions**0.5)  # outputs near 1, as batch norm would leave them
+    # Outputs are near 1, as batch norm would leave them.
+    readout.project.weight.copy_(weight * (dimensions / 2) ** 0.5)
     readout.project.bias.zero_()
     network.readout = readout.to(model.device)
     branch = replace(branch, options=branch.options | {"readout": dimensions})
