@@ -14,7 +14,7 @@ from gaitembed.gallery.templates import Templates
 LARGEST_EXACT = 20_000
 
 # Vectors that spread over many axes need more of them kept, and their neighbours lie in more lists.
-_FEW_AXES, _MANY_AXES, _VARIANCE_KEPT, _SCANNING_FOR_MANY = 128, 256, 0.9, 2.8
+_FEW_AXES, _MANY_AXES, _VARIANCE_KEPT, _SCANNING_FOR_MANY = 128, 192, 0.9, 1.9
 _CODE_BITS = 4  # what fast-scan needs: a table of 16 distances fits one SIMD register
 _MOST_WITH_LONG_CODES = 5_000_000  # those of twice as many walks just fit SQLite's largest value, 1 GB
 _TRAINING_WALKS_PER_LIST = 40
