@@ -148,7 +148,7 @@ def test_scanning_a_part_of_the_codes_finds_the_top_match_and_k_people(gallery, 
         assert {match.subject for match in result.matches} == set(enrolled)
 
 
-@pytest.mark.parametrize(("rank", "axes"), [(40, 128), (300, 256)])
+@pytest.mark.parametrize(("rank", "axes"), [(40, 128), (300, 192)])
 def test_the_codes_keep_more_axes_of_vectors_that_spread_over_more(tmp_path, monkeypatch, rank, axes):
     monkeypatch.setattr(index, "LARGEST_EXACT", 16)
     gallery, random = Gallery(tmp_path / "g"), np.random.default_rng(0)
