@@ -72,3 +72,10 @@ def test_the_classical_methods_import_neither_torch_nor_their_extra():
     imported = set(done.stdout.split())
     assert "gaitembed.baselines.templates" in imported
     assert imported.isdisjoint({"torch", "scipy", "sklearn", "hmmlearn"})
+
+
+def test_the_program_ends_quietly_once_torch_has_loaded_triton():
+    pytest.importorskip("triton")
+    code = "import triton; from gaitembed.__main__ import run; run()"
+    done = subprocess.run([sys.executable, "-c", code, "--help"], capture_output=True, text=True, check=True)
+    assert not done.stderr
