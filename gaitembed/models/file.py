@@ -10,12 +10,12 @@ import torch
 from safetensors import SafetensorError
 
 from gaitembed.baselines import METHODS
-from gaitembed.errors import GaitError
+from gaitembed.errors import GaitError, about
 from gaitembed.files import write_file
 from gaitembed.hardware import pick_device
 from gaitembed.models.config import Branch, ModelConfig, checksum
 from gaitembed.models.matcher import Matcher
-from gaitembed.models.registry import build, ready_names
+from gaitembed.models.registry import build, ready_names, require_plugins
 
 FORMAT_VERSION = 2
 """Version 1 has no checksum, calibration or fingerprints."""
@@ -57,6 +57,12 @@ def model_path(model: str | os.PathLike[str] | None) -> Path:
     if model is None or (model == "bundled" and not Path("bundled").exists()):
         return BUNDLED
     path = Path(model, MODEL_FILE) if Path(model).is_dir() else Path(model)
+    unfinished = (path.parent / "run.json").is_file() and not (path.parent / MODEL_FILE).exists()
+    if unfinished and path.name in (MODEL_FILE, "checkpoint.safetensors"):
+        raise GaitError(
+            f"{path.parent} is an unfinished run, which has no model yet. Resume it with the "
+            "`gaitembed train` command that began it."
+        )
     if path.is_file():
         return path
     if model in METHODS:
@@ -94,9 +100,12 @@ def from_bytes(content: bytes, name: str, device: str | torch.device | None = No
             raise GaitError(f"{name} was written by a newer gaitembed. Upgrade to open it.")
         if description["version"] != 1 and description["sha256"] != checksum(description["config"], tensors):
             raise GaitError(f"{name} is damaged: its content does not match its checksum. Restore a copy.")
-        with torch.random.fork_rng(devices=[]):  # opening a model leaves the caller's seed alone
-            model = build(ModelConfig.from_dict(description["config"]), name)
-        model.load_state_dict(tensors)
+        config = ModelConfig.from_dict(description["config"])
+        require_plugins(config, name)
+        # Opening a model leaves the caller's seed alone.
+        with torch.random.fork_rng(devices=[]), about(Path(name)):
+            model = build(config, name)
+        load_weights(model, tensors, name)
     except (SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
         raise GaitError(
             f"{name} is not a gaitembed model file, or it is damaged or cut short. Use the {MODEL_FILE} that "
@@ -104,3 +113,23 @@ def from_bytes(content: bytes, name: str, device: str | torch.device | None = No
         ) from error
     model.file_digest = hashlib.sha256(content).hexdigest()[:16]
     return model.to(pick_device(device)).eval()
+
+
+def load_weights(model: Matcher, tensors: dict[str, torch.Tensor], name: str | Path) -> None:
+    """`name` is the file that held them. It may be sound, and the network's code changed since."""
+    try:
+        model.load_state_dict(tensors)
+    except RuntimeError as error:
+        saved, wanted = (
+            {key: str(tuple(tensor.shape)) for key, tensor in each.items()}
+            for each in (tensors, model.state_dict())
+        )
+        misfits = [key for key in wanted | saved if saved.get(key) != wanted.get(key)]
+        if not misfits:
+            raise
+        key, more = misfits[0], f" ({len(misfits):,} tensors differ)" if misfits[1:] else ""
+        raise GaitError(
+            f"the weights in {name} do not fit the network: {key} is {saved.get(key, 'absent')} in the file "
+            f"and {wanted.get(key, 'absent')} in the network{more}. If a plugin defines the network, use the "
+            "version that it was trained with. Otherwise train again in another folder."
+        ) from error

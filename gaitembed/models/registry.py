@@ -1,9 +1,12 @@
 """Models by name. A model file holds only names, so opening one never imports anything."""
 
 import copy
+import inspect
+import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -62,15 +65,47 @@ def _classical(method: type[Method]) -> Backbone:
     return Backbone(method, lambda config, /, **options: kind(config, method(**options)), not method.learns)
 
 
-def _kind_of_output(config: ModelConfig, networks: list[nn.Module], takes: list[Input]) -> Matcher:
+def _kind_of_output(
+    name: str, registered: str, config: ModelConfig, networks: list[nn.Module], takes: list[Input]
+) -> Matcher:
     """A user's network shows by its output for blank walks whether it gives a vector or parts."""
     depth = config.window if "frames" in takes else channels_of(config.template)
-    with torch.no_grad():
-        output = copy.deepcopy(networks[0]).eval()(torch.zeros(2, depth, *config.preprocessing.shape))
+    shape = (2, depth, *config.preprocessing.shape)
+    given = (
+        f"an input of shape {shape}, (batch, {'time' if 'frames' in takes else 'channels'}, height, width)"
+    )
+    network = copy.deepcopy(networks[0]).eval()
+    try:
+        with torch.no_grad():
+            output = network(torch.zeros(shape))
+    except Exception as error:
+        raise GaitError(
+            f"{plugin_line(error) or registered}{name} was built, but fails on {given}: "
+            f"{type(error).__name__}: {str(error).rstrip('.')}. Correct its `forward`."
+        ) from error
     if not isinstance(output, torch.Tensor) or output.ndim not in (2, 3):
-        raise ValueError("it must return one tensor, (batch, dimensions) or (batch, parts, dimensions)")
+        found = f"shape {tuple(output.shape)}" if torch.is_tensor(output) else f"a {type(output).__name__}"
+        code = getattr(inspect.unwrap(network.forward), "__code__", None)
+        raise GaitError(
+            f"{(code and _line(code.co_filename, code.co_firstlineno)) or registered}{name} returns {found} "
+            f"for {given}. Have its `forward` return one tensor, (batch, dimensions) or "
+            "(batch, parts, dimensions)."
+        )
     kind = Fusion if output.ndim == 2 else partial(PartsEmbedder, parts=output.shape[1])
     return kind(config, networks, takes)
+
+
+def plugin_line(error: Exception) -> str:
+    """The start of a message, "FILE, line N: ", if the error passed through a user's file."""
+    frames = [each for each in traceback.extract_tb(error.__traceback__) if _line(each.filename, each.lineno)]
+    own = [each for each in frames if each.filename == frames[0].filename]  # not the libraries that it calls
+    return _line(own[-1].filename, own[-1].lineno) if own else ""
+
+
+def _line(file: str, number: int | None) -> str:
+    """Empty for a file of ours or of torch."""
+    libraries = Path(__file__).parents[1], Path(torch.__file__).parent
+    return "" if any(map(Path(file).is_relative_to, libraries)) else f"{file}, line {number}: "
 
 
 _BACKBONES = {
@@ -88,6 +123,7 @@ _BACKBONES = {
     "gei": _network(PlainGei, "energy", ready=True),
     **{name: _classical(method) for name, method in METHODS.items()},
 }
+_SHIPPED = frozenset(_BACKBONES)
 
 
 def register_backbone[Build: Callable[..., nn.Module]](name: str, takes: Input) -> Callable[[Build], Build]:
@@ -117,7 +153,9 @@ def register_backbone[Build: Callable[..., nn.Module]](name: str, takes: Input) 
         raise GaitError(f"a backbone takes 'energy' or 'frames', not {takes!r}.")
 
     def register(build: Build) -> Build:
-        _BACKBONES[name] = _network(build, takes, _kind_of_output)
+        caller = traceback.extract_stack(limit=2)[0]
+        kind = partial(_kind_of_output, name, _line(caller.filename, caller.lineno))
+        _BACKBONES[name] = _network(build, takes, kind)
         return build
 
     return register
@@ -156,6 +194,15 @@ def find_backbone(name: str) -> Backbone:
     return _BACKBONES[name]
 
 
+def require_plugins(config: ModelConfig, name: str) -> None:
+    """`name` is the model file that holds the config."""
+    if missing := [branch.backbone for branch in config.branches if branch.backbone not in _BACKBONES]:
+        raise GaitError(
+            f"{name} needs a plugin: add --plugin with the Python file that registers {missing[0]!r}, or in "
+            "Python import that file first. A model file holds its network's name, but not its code."
+        )
+
+
 def ready_names() -> list[str]:
     return [name for name, backbone in _BACKBONES.items() if backbone.ready]
 
@@ -176,9 +223,10 @@ def _make(branch: Branch, config: ModelConfig) -> Matcher:
     try:
         return find_backbone(branch.backbone).make(config, **branch.options)
     except (TypeError, ValueError, RuntimeError) as error:
+        line = "" if branch.backbone in _SHIPPED else plugin_line(error)
         raise GaitError(
-            f"{branch.backbone} cannot be built with the options {branch.options}: {error}. Correct them, or "
-            "have your own backbone take these arguments."
+            f"{line}{branch.backbone} cannot be built with the options {branch.options}: "
+            f"{error}. Correct them, or your own backbone's constructor."
         ) from error
 
 

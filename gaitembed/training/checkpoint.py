@@ -12,6 +12,7 @@ from torch import Tensor
 from gaitembed.errors import GaitError
 from gaitembed.files import write_file
 from gaitembed.models import NetworkMatcher
+from gaitembed.models.file import load_weights
 from gaitembed.training.losses import Objective
 from gaitembed.training.migrations import migrate_state
 
@@ -78,7 +79,7 @@ class State:
             for key, tensor in safetensors.torch.load(path.read_bytes()).items():
                 part, _, name = key.partition("/")
                 parts.setdefault(part, {})[name] = tensor
-            self.model.load_state_dict(parts["model"])
+            load_weights(self.model, parts["model"], path)
             objective = parts.get("objective", {})
             transposed = migrate_state(self.objective, objective) if description["version"] < 3 else set()
             self.objective.load_state_dict(objective)

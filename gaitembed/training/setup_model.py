@@ -13,7 +13,7 @@ from gaitembed.evaluation.methods import method_of
 from gaitembed.models import Matcher, NetworkMatcher, build, load
 from gaitembed.models.config import Branch, ModelConfig, People
 from gaitembed.models.peers.kinds import PartsEmbedder
-from gaitembed.models.registry import find_backbone
+from gaitembed.models.registry import find_backbone, plugin_line
 from gaitembed.models.templates import channels_of
 from gaitembed.training.checking import check_options
 from gaitembed.training.losses import Output
@@ -103,8 +103,8 @@ def _require_pictures(recipe: Recipe) -> None:
     if not settings.data.simulate:
         raise GaitError(
             f"{recipe.path} trains GaitNet on pictures, which only the simulator gives. Leave out --data, or "
-            "train a finished model's recognition net on your masks, with --set model.start_from=RUN and "
-            "--set model.stage=recognition."
+            "train a finished model's recognition net on your masks, with --set model.start_from=RUN "
+            "--set model.stage=recognition --out NEW."
         )
     if settings.model.stage == "segmentation" and list(settings.losses) != ["MaskLoss"]:
         raise GaitError(
@@ -153,7 +153,9 @@ def branch_outputs(model: NetworkMatcher) -> list[Output]:
         outputs = zip(model.eval().branches(*blanks), model.networks, strict=True)
         return [Output(tuple(output.shape[1:]), network, model.device) for output, network in outputs]
     except RuntimeError as error:
-        raise GaitError(f"the model fails on a blank walk: {error}. Check model.networks.") from error
+        raise GaitError(
+            f"{plugin_line(error)}the model fails on a single blank walk: {error}. Check model.networks."
+        ) from error
 
 
 def _new(recipe: Recipe) -> ModelConfig:

@@ -40,11 +40,11 @@ def set_branch(**fields):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (set_branch(backbone="3d_cnn"), "damaged"),
-        (set_branch(options={"width": 16}), "damaged"),
-        (set_branch(options={"width": 8, "attention": False}), "damaged"),
+        (set_branch(backbone="3d_cnn"), "do not fit"),
+        (set_branch(options={"width": 16}), "do not fit"),
+        (set_branch(options={"width": 8, "attention": False}), "do not fit"),
         (set_branch(options={"widht": 8}), "cannot be built"),
-        (lambda description: description["config"]["preprocessing"].update(height=128), "damaged"),
+        (lambda description: description["config"]["preprocessing"].update(height=128), "do not fit"),
         (lambda description: description["config"].update(mirror="perhaps"), "damaged"),
         (lambda description: description["config"].update(calibration={"ratio": float("nan")}), "damaged"),
         (lambda description: description.update(version=999), "newer"),

@@ -11,7 +11,7 @@ from click.testing import CliRunner
 
 import gaitembed
 from gaitembed.cli import main
-from gaitembed.models import build, registry
+from gaitembed.models import build, registry, save
 from gaitembed.models.config import Branch, ModelConfig
 from gaitembed.simulation.datasets import synthesize
 
@@ -88,3 +88,50 @@ def test_a_backbone_that_gives_anything_else_is_told_what_to_return():
     gaitembed.register_backbone("strips", takes="frames")(Strips)
     with pytest.raises(gaitembed.GaitError, match=re.escape("(batch, parts, dimensions)")):
         build(ModelConfig((Branch("strips", {"shape": (2, 2, -1)}),)))
+
+
+NET = """import gaitembed, torch
+@gaitembed.register_backbone("net", takes="frames")
+class Net(torch.nn.Linear):
+    def __init__(self, height):
+        super().__init__(44, {size})
+    def forward(self, frames):
+        return {output}
+"""
+
+
+def plugged(size=32, output="super().forward(frames.amax(1))"):
+    exec(compile(NET.format(size=size, output=output), "net.py", "exec"), {})
+    return ModelConfig((Branch("net"),))
+
+
+@pytest.mark.parametrize(
+    ("output", "message"),
+    [
+        ("super().forward(frames.mT)", "line 7: net was built, but fails on"),
+        ("misspelt", "line 7: net was built, but fails on"),
+        ("dict(embeddings=frames)", "line 6: net returns a dict for"),
+    ],
+)
+def test_a_fault_in_forward_is_given_with_its_line_and_its_input(output, message):
+    with pytest.raises(gaitembed.GaitError, match=rf"^net.py, {message} an input of shape \(2, 30, 64, 44\)"):
+        build(plugged(output=output))
+
+
+def test_a_model_whose_plugin_is_edited_or_missing_is_not_called_damaged():
+    save(build(plugged(32)), Path("mine"))
+    plugged(16)
+    with pytest.raises(gaitembed.GaitError, match=r"in mine do not fit.*weight is \(32, 44\).*\(16, 44\)"):
+        gaitembed.load("mine")
+    del registry._BACKBONES["net"]
+    with pytest.raises(gaitembed.GaitError, match=r"^mine needs a plugin: add --plugin .* 'net'"):
+        gaitembed.load("mine")
+
+
+@pytest.mark.parametrize("given", ["run", "run/model.safetensors", "run/checkpoint.safetensors"])
+def test_a_stopped_run_is_called_unfinished(given):
+    Path("run").mkdir()
+    for name in ("run.json", "checkpoint.safetensors"):
+        Path("run", name).touch()
+    with pytest.raises(gaitembed.GaitError, match=r"^run is an unfinished run.*Resume"):
+        gaitembed.load(given)
