@@ -137,6 +137,8 @@ class Evaluation:
     """The gallery's walks, where they are each person's first and not a published list."""
     subjects: frozenset[str] = field(default=frozenset(), repr=False)
     """The people who were scored."""
+    subsets: frozenset[str] = field(default=frozenset(), repr=False)
+    """The probe sets that only repeat some searches of another set, as a manifest's conditions do."""
     influences: Mapping[tuple[str, str], Influences] = field(default_factory=dict, compare=False, repr=False)
     """By probe set and metric, how far each person moves the headline. The intervals come from it."""
     diagnoses: dict[str, Diagnosis] | None = field(default=None, hash=False, repr=False)

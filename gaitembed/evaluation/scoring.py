@@ -32,7 +32,10 @@ def score(
     diagnose: bool = False,
     distance: "Distance | None" = None,
 ) -> Evaluation:
-    """Scores features from anywhere. All the walks count, since the protocol's split is not applied.
+    """Scores features from anywhere. Where the protocol lists or numbers its test people, only they count.
+
+    The result's `caveat` says how many others were left out. To score everyone, use the protocol `all`.
+    Walks that include no test person, as for validation, are all scored, and the `caveat` says so.
 
     Args:
         walks: Their labels give each its person, view and role.
@@ -55,6 +58,7 @@ def score(
         >>> score(walks, features, protocol_for(table), distance=model.distance).cross_view_rank1
     """
     features, measure_for = _prepared(walks, vectors, distance)
+    walks, features, protocol = _of_test_people(walks, features, protocol)
     tasks = protocol.tasks(walks)
     names, people = np.unique([walk.subject for walk in walks], return_inverse=True)
     cells, evidence, influences = [], defaultdict(list), defaultdict(list)
@@ -100,6 +104,7 @@ def score(
         ),
         gallery=tuple(enrolled) if protocol.takes_first_walks(walks) else (),
         subjects=subjects,
+        subsets=_subsets(tasks),
         influences={
             (name, metric): own
             for name, gathered in influences.items()
@@ -120,6 +125,41 @@ def rank_unlabelled(
     nearest = nearest_walks(probes, gallery, measure_for(gallery, "", ""), SUBMITTED_RANKS)
     return list(
         zip((walks[row] for row in unlabelled.tolist()), names[gallery.people[nearest]].tolist(), strict=True)
+    )
+
+
+def _of_test_people(
+    walks: Sequence[Walk], features: np.ndarray, protocol: Protocol
+) -> tuple[Sequence[Walk], np.ndarray, Protocol]:
+    split = protocol.people
+    # Halves of our own depend on who is in the table, so they say nothing of another tool's training.
+    if split is None or protocol.name == "all" or (protocol.halved and not split.origin):
+        return walks, features, protocol
+    present = {walk.subject for walk in walks} - {""}
+    if present.isdisjoint(split.test):
+        return walks, features, protocol.with_caveat("None of these people is a test person of the protocol.")
+    if not (others := present - split.test):
+        return walks, features, protocol
+    kept = [walk.subject in split.test for walk in walks]
+    caveat = f"People left out because the protocol does not test them: {len(others):,}."
+    return list(compress(walks, kept)), features[kept], protocol.with_caveat(caveat)
+
+
+def _subsets(tasks: Sequence[Task]) -> frozenset[str]:
+    """The probe sets whose searches a larger set also makes."""
+    sets = defaultdict(list)
+    for task in tasks:
+        sets[task.probe_set].append(task)
+
+    def repeats(name: str, other: str) -> bool:
+        return all(
+            np.array_equal(own.gallery, theirs.gallery) and np.isin(own.probes, theirs.probes).all()
+            for own, theirs in zip(sets[name], sets[other], strict=True)
+        )
+
+    names = sorted(sets, key=lambda name: -sum(len(task.probes) for task in sets[name]))
+    return frozenset(
+        name for place, name in enumerate(names) if any(repeats(name, other) for other in names[:place])
     )
 
 

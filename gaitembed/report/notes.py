@@ -56,12 +56,13 @@ def facts_of(folds: Sequence[Evaluation]) -> list[str]:
             "person's gallery walk, which flatters the scores. Give each person a second recording."
         )
     notes += [f"The split is that of {printable(name)}." for name in {f.split: None for f in folds} if name]
-    notes += _mateless(scored, folds[0].skips_mateless)
-    if excluded := sum(cell.excluded for cell in scored):
+    distinct = [cell for f in folds for cell in f.cells if not (cell.missing or cell.probe_set in f.subsets)]
+    notes += _mateless(distinct, folds[0].skips_mateless)
+    if excluded := sum(cell.excluded for cell in distinct):
         notes.append(
             f"Matches left out because they show the probe's person from the same camera: {excluded:,}."
         )
-    if copies := sum(cell.copies for cell in scored):
+    if copies := sum(cell.copies for cell in distinct):
         notes.append(f"Matches left out because the gallery walk is a copy of the probe: {copies:,}.")
     if empty := len(cells) - len(scored):
         lacking = printable(lacks(cells))
@@ -87,7 +88,8 @@ def _mateless(scored: Sequence[Cell], skipped: bool) -> Iterator[str]:
     probes = sum(cell.probes for cell in scored)
     if mateless := probes - sum(cell.mated_probes for cell in scored):
         hits = sum((cell.rank1_mated or 0) * cell.mated_probes for cell in scored)
-        yield f"In {mateless:,} of {probes:,} searches the probe's person is not in the gallery. " + (
+        but = ", or only in matches left out" if any(cell.copies or cell.excluded for cell in scored) else ""
+        yield f"In {mateless:,} of {probes:,} searches the probe's person is not in the gallery{but}. " + (
             "This protocol leaves those out. "
             f"With them as misses, the rank-1 of all searches is {hits / probes:.2f}."
             if skipped

@@ -160,7 +160,7 @@ def test_sustech1k_chooses_its_sets_by_substring(tmp_path):
     folders = some([f"{n:04d}" for n in range(9)], types, ["000", "000-far", "090-near"])
     with pytest.raises(GaitError, match=r"SUSTech1K\.json"):
         protocol_for(tree(tmp_path, folders, "06-{}-Camera-Sils_aligned.pkl"))
-    partition(tmp_path / "SUSTech1K.json", [], ["0001"])
+    partition(tmp_path / "SUSTech1K.json", [], [f"{n:04d}" for n in range(9)])
     vectors = vectors_of(folders)
     result = scored(tree(tmp_path, folders, "00-{}-LiDAR-PCDs.pkl"), vectors).to_dict()
     sets = {"Overall": "0[1-4]", "Normal": "01-nm", "Bag": "bg", "Clothing": "cl", "Carrying": "cr"}

@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 from gaitembed import GaitError
 from gaitembed.evaluation import Protocol, matching, protocol_for, score
 from gaitembed.evaluation.error_rate import equal_error_rate
+from gaitembed.report.notes import facts_of
 from gaitembed.walks.labels import view_difference
 from gaitembed.walks.table import Table, Walk
 
@@ -285,3 +286,27 @@ def test_an_own_distance_goes_through_the_same_metrics(z_norm, monkeypatch):
         score(walks, features, protocol, distance=lambda *sides: np.array(distance(*sides)) * np.nan)
     with pytest.raises(GaitError, match="probes by gallery"):
         score(walks[1:], features[1:], protocol, distance=lambda *sides: np.transpose(distance(*sides)))
+
+
+def test_training_people_are_not_scored_beside_test_people():
+    people = ["001", "002", "075", "076", "077"]
+    walks, vectors, protocol = published("casia-b", people, ["000", "090"], ["nm-01", "nm-05"], noise=1)
+    tested = np.array([walk.subject > "074" for walk in walks])
+    whole = score(walks, vectors, protocol)
+    alone, others = (score(np.array(walks)[rows], vectors[rows], protocol) for rows in (tested, ~tested))
+    assert (whole.people, whole.cells) == (3, alone.cells)
+    assert whole.caveat.endswith("does not test them: 2.") and not alone.caveat
+    assert others.people == 2 and "None of these people" in others.caveat
+    assert score(walks, vectors, protocol_for(Table("casia-b", Path(), tuple(walks)), "all")).people == 5
+
+
+def test_halves_of_our_own_leave_nobody_out():
+    walks, vectors, _ = published("oulp", ["1", "2", "3", "4"], ["55"], ["00", "01"])
+    assert score(walks, vectors, protocol_for(Table("oulp", Path(), tuple(walks)))).people == 4
+
+
+def test_a_probe_that_is_also_in_a_condition_is_counted_once():
+    rows = [("a", "1", "bag"), ("a", "2", "bag"), ("b", "1", "bag"), ("b", "2", "coat")]
+    walks = [Walk("", person, "", sequence, extra={"condition": worn}) for person, sequence, worn in rows]
+    facts = " ".join(facts_of([score(walks, [[0], [0], [5], [6]], Protocol("general"))]))
+    assert "In 1 of 2 searches" in facts and "copy of the probe: 1." in facts
