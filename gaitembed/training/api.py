@@ -37,7 +37,7 @@ from gaitembed.training.recipe import (
     naming_origins,
     read_recipe,
 )
-from gaitembed.training.runs import RUNS, Run
+from gaitembed.training.runs import RUNS, Run, sparing
 from gaitembed.training.settings import Settings, ValidationSettings
 from gaitembed.training.setup_data import assign_roles, find_data, prepared, simulated
 from gaitembed.training.setup_model import STARTS, merge_people, open_parents, starting_model
@@ -131,8 +131,9 @@ def _train_with_parts(
             inner = folder and folder / part.stem
             trained = _train_with_parts(part, shared, inner, request, [*within, path.resolve()])
             starts[place] = str(trained.model)
-    with naming_origins(recipe.stated):
-        return _train(recipe, starts, Run(folder or RUNS / recipe.name), request)
+    run = Run(folder or RUNS / recipe.name)
+    with naming_origins(recipe.stated), sparing(recipe.settings.model.start_from, run.folder):
+        return _train(recipe, starts, run, request)
 
 
 def _train(recipe: Recipe, starts: Sequence[str], run: Run, request: _Request) -> Run:

@@ -48,7 +48,9 @@ def people_in_batch(settings: BatchSettings, available: int) -> int:
         lower = f"--set batch.people={available}, or " if available >= 2 else ""
         raise GaitError(
             f"a batch needs {needed} people, but the data leaves {available} to train on after test and "
-            f"validation people are set aside. Use {lower}more people, or --set data.protocol=all."
+            f"validation people are set aside. Use {lower}more people. With --set data.protocol=all the test "
+            "people are trained on too, unless your own list or split column names them, and `eval` can then "
+            "no longer score them."
         )
     return min(settings.people, available)
 

@@ -26,6 +26,18 @@ _EXPECTED = {
     "greater_than_equal": "at least {ge:g}",
     "less_than_equal": "at most {le:g}",
 }
+_SHARES_OF_STEPS = ("train.drops", "train.warmup")
+# What other toolkits call our keys, where the spelling is no guide.
+_SYNONYMS = {
+    "lr": "learning_rate",
+    "solver": "optimizer",
+    "total_iter": "steps",
+    "milestones": "drops",
+    "log_iter": "log_every",
+    "save_iter": "keep_every",
+    "dataset_root": "source",
+    "dataset_partition": "protocol",
+}
 
 
 class WrongKey(GaitError):
@@ -52,10 +64,14 @@ def parse(kind: Any, value: Any, key: str = "") -> Any:
         raise WrongKey(f"{name} is missing. Add it.", name)
     if found["type"] == "unexpected_keyword_argument":
         keys = _keys_at(kind, path[:-1])
-        deeper = [f"{each}.{path[-1]}" for each in keys if path[-1] in _keys_at(kind, [*path[:-1], each])]
+        meant = _SYNONYMS.get(path[-1], path[-1])
+        deeper = [f"{each}.{meant}" for each in keys if meant in _keys_at(kind, [*path[:-1], each])]
         raise _unknown(path[-1], deeper or keys, name.removesuffix(path[-1]))
     expected = _EXPECTED.get(found["type"], "valid").format(**found.get("ctx", {}))
-    raise WrongKey(f"{name} must be {expected}, not {found['input']!r:.60}.", name)
+    message = f"{name} must be {expected}, not {found['input']!r:.60}."
+    if name in _SHARES_OF_STEPS:
+        message += " It is given in shares of the steps, so divide by train.steps: 20000 of 80000 is 0.25."
+    raise WrongKey(message, name)
 
 
 def _keys_at(kind: Any, path: Sequence[str]) -> list[str]:
@@ -108,6 +124,7 @@ def check_options(
 
 
 def suggestion(name: str, valid: Collection[str], prefix: str = "") -> str:
+    name = _SYNONYMS[name] if _SYNONYMS.get(name) in valid else name
     nearest = difflib.get_close_matches(name, valid, n=1, cutoff=0)
     return f"The nearest valid one is {prefix}{nearest[0]}." if nearest else "Remove it."
 

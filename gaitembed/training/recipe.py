@@ -134,13 +134,20 @@ def naming_origins(stated: dict[str, Origin]) -> Iterator[None]:
 def find_recipe(name: Place, beside: Path = Path()) -> Path:
     """A file, or else a shipped recipe: `x`, `x.toml` or `recipes/x.toml`."""
     path = Path(name)
+    if path.suffix.lower() in (".yaml", ".yml"):
+        raise GaitError(
+            f"{beside / path} is YAML, and a recipe is TOML. To rewrite an OpenGait config, use the table of "
+            'keys in docs/opengait.md, under "Your config as a recipe".'
+        )
     shipped = SHIPPED / (path.relative_to("recipes") if path.is_relative_to("recipes") else path)
     for candidate in (beside / path, shipped, Path(f"{shipped}.toml")):
         if candidate.is_file():
             return candidate
     files = (file.relative_to(SHIPPED).with_suffix("") for file in SHIPPED.rglob("*.toml"))
-    names = ", ".join(sorted(file.as_posix() for file in files if file.parts[0] != "parts"))
-    raise GaitError(f"no recipe at {beside / path}. Give a TOML file, or one of these names: {names}.")
+    names = sorted(file.as_posix() for file in files if file.parts[0] != "parts")
+    alike = [each for each in names if Path(each).name == path.stem.lower()]
+    choice = f"the shipped {' or '.join(alike)}" if alike else f"one of these names: {', '.join(names)}"
+    raise GaitError(f"no recipe at {beside / path}. Give a TOML file, or {choice}.")
 
 
 def is_about_learning(override: str) -> bool:

@@ -4,7 +4,7 @@ import json
 import os
 import shlex
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -23,6 +23,30 @@ _RECORD = "run.json"
 _FORMAT = 2  # of the record. The first had no number, and the options of pytorch-metric-learning 2.
 _OTHER = {"recipe": "another recipe", "data": "other data"}
 _ELSEWHERE = "Give another folder with --out, or delete this one to start again."
+
+
+class _Taken(GaitError):
+    """The folder cannot take this training."""
+
+    def __init__(self, cause: str, advice: str = "") -> None:
+        super().__init__(f"{cause} {_ELSEWHERE}{advice}")
+        self.cause = cause
+
+
+@contextmanager
+def sparing(starts: Sequence[str], folder: Path) -> Iterator[None]:
+    """A refusal does not advise deleting a folder that holds a model of `model.start_from`."""
+    try:
+        yield
+    except _Taken as error:
+        for start in starts:
+            is_model = start != "bundled" and not start.endswith(".toml")
+            if is_model and Path(start).expanduser().resolve().is_relative_to(folder.resolve()):
+                raise GaitError(
+                    f"{error.cause} The recipe starts from {start}, so keep it, and give the new run another "
+                    f"folder, as in --out {shlex.quote(f'{folder}-2')}."
+                ) from error
+        raise
 
 
 @dataclass(frozen=True)
@@ -111,7 +135,7 @@ class Run:
     def locked(self) -> Iterator[None]:
         """Takes the folder for one training. The system frees the lock however the process ends."""
         if not self.started and any(path.exists() for path in (self.model, self.checkpoint, self.metrics)):
-            raise GaitError(f"{self.folder} holds a model or a log, but no record of its run. {_ELSEWHERE}")
+            raise _Taken(f"{self.folder} holds a model or a log, but no record of its run.")
         self.folder.mkdir(parents=True, exist_ok=True)
         lock = FileLock(self.folder / _LOCK)
         try:
@@ -179,9 +203,9 @@ class Run:
         for key in sorted(key for key in keys if not any(other.startswith(f"{key}.") for other in keys)):
             if before.get(key) != now.get(key):
                 was, is_now = (repr(each[key]) if key in each else "not set" for each in (before, now))
-                raise GaitError(
-                    f"{self.folder} was trained with {_OTHER[what]}: {key} was "
-                    f"{was} and is now {is_now}. {_ELSEWHERE}{self._way_to_go_on(key)}"
+                raise _Taken(
+                    f"{self.folder} was trained with {_OTHER[what]}: {key} was {was} and is now {is_now}.",
+                    self._way_to_go_on(key),
                 )
 
     def _way_to_go_on(self, changed: str) -> str:
@@ -214,7 +238,7 @@ class Run:
         try:
             return json.loads((self.folder / _RECORD).read_bytes())
         except ValueError as error:
-            raise GaitError(f"{self.folder / _RECORD} is damaged. {_ELSEWHERE}") from error
+            raise _Taken(f"{self.folder / _RECORD} is damaged.") from error
 
 
 def _portable(path: Path) -> Path:

@@ -24,7 +24,8 @@ class DataSettings:
     simulate: Population | None = None
     """Simulated people in place of a source: a table of `people`, `walks`, `frames` and `seed`."""
     protocol: str | None = None
-    """Says who trains; by default the data set's own. `all` is everyone who is not marked `test`."""
+    """Says who trains; by default the data set's own. `all` takes a published data set's test people too.
+    It still obeys a manifest's `split` column, and a list of test people beside your own data."""
     segmenter: Literal["neural", "background"] | None = None
     """How people are found in video: `neural`, the default, or `background`. `--segmenter` replaces it."""
     store: str = "runs/stores"

@@ -27,6 +27,9 @@ def test_losses_add_to_the_default_two_and_false_removes_one(tiny):
     ("overrides", "message"),
     [
         (["train.stpes=3"], "nearest valid one is train.steps"),
+        (["train.lr=0.1"], "nearest valid one is train.learning_rate"),
+        (["lr=0.1"], "nearest valid one is train.learning_rate"),
+        (["train.drops=[20000,40000]"], "shares of the steps"),
         (["steps=3"], "nearest valid one is train.steps"),
         (["trian.steps=3"], "nearest valid one is train"),
         (["data.simulate.peple=3"], "nearest valid one is data.simulate.people"),
@@ -114,3 +117,11 @@ def test_an_unknown_name_lists_the_recipes():
 @pytest.mark.parametrize("model", ["3dcnn_attn", "gei_attn", "fusion"])
 def test_benchmark_recipes_use_the_standard_alignment(data_set, model):
     assert read_recipe(f"{data_set}_{model}").settings.preprocessing.alignment == "standard"
+
+
+@pytest.mark.parametrize(
+    ("name", "message"), [("gaitbase", r"the shipped peers/gaitbase\.$"), ("gaitbase.yaml", "opengait.md")]
+)
+def test_what_is_no_recipe_leads_to_one(name, message):
+    with pytest.raises(GaitError, match=message):
+        find_recipe(name)

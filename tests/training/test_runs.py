@@ -293,3 +293,11 @@ def test_a_wrong_key_is_traced_to_where_it_was_written(store_path, mistake):
         train("top.toml", store_path, overrides=["train.warmup=0"])
     with pytest.raises(GaitError, match=r"^--set: "):
         train("tiny.toml", store_path, overrides=[mistake])
+
+
+def test_a_refusal_spares_the_folder_that_the_recipe_starts_from(train_tiny):
+    run = train_tiny("train.steps=1")
+    for start in (run.folder, run.model):
+        with pytest.raises(GaitError, match=r"so keep it.*--out runs/tiny-2") as refusal:
+            train_tiny(f"model.start_from={start}")
+        assert "delete" not in str(refusal.value)
