@@ -10,12 +10,13 @@ from models.test_import import checkpoint, gaitbase, save_as_opengait
 
 from gaitembed import load
 from gaitembed.cli import main
+from gaitembed.models import registry
 
 PAGE = (Path(__file__).parents[2] / "docs" / "opengait.md").read_text()
 
 
-def block(language):
-    return re.search(rf"```{language}\n(.*?)```", PAGE, re.DOTALL)[1]
+def block(language, place=0):
+    return re.findall(rf"```{language}\n(.*?)```", PAGE, re.DOTALL)[place]
 
 
 def run(command):
@@ -42,11 +43,12 @@ def test_two_commands_give_the_table_and_the_imported_model_can_be_trained_furth
 
 
 @pytest.mark.parametrize(
-    ("changes", "parts"),
-    [("deepgaitv2.width=2", 16), ("deepgaitv2=false --set model.networks.strips.parts=4", 4)],
+    ("place", "changes", "parts"),
+    [(0, "deepgaitv2.width=2", 16), (1, "strips.parts=4", 4)],
 )
-def test_the_recipe_trains_as_it_is_and_with_the_plugin(changes, parts):
-    Path("X.toml").write_text(block("toml"))
+def test_the_recipe_trains_as_it_is_and_with_the_plugin(place, changes, parts, monkeypatch):
+    monkeypatch.setattr(registry, "_BACKBONES", dict(registry._BACKBONES))
+    Path("X.toml").write_text(block("toml", place))
     Path("plugin.py").write_text(block("python"))
     shorter = "--set train.steps=1 --set batch.people=2 --set batch.walks=2 --set model.window=8"
     model = run(f"gaitembed train X.toml --plugin plugin.py {shorter} --set model.networks.{changes}")
