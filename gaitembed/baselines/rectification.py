@@ -8,7 +8,7 @@ import numpy as np
 from gaitembed.baselines.cycles import LONGEST_CYCLE, SHORTEST_CYCLE
 from gaitembed.baselines.method import Method
 from gaitembed.errors import GaitError
-from gaitembed.walks.table import Clip, Extras
+from gaitembed.walks.table import Clip, Extras, name_of
 
 # Left and right, among COCO's joints: ears, shoulders, hips, knees and ankles.
 _BODY = [[3, 4], [5, 6], [11, 12], [13, 14], [15, 16]]
@@ -39,7 +39,7 @@ class LegAngles(Method):
     def describe(self, clip: Clip) -> np.ndarray:
         if clip.joints is None:
             raise GaitError(
-                f"{clip.walk.path or 'the array'} comes without joints, which this method reads. Masks and "
+                f"{name_of(clip.walk)} comes without joints, which this method reads. Masks and "
                 "stores hold none, so give the videos themselves, and use --segmenter neural."
             )
         limbs = self._cycle(clip.joints[:, _BODY].astype(float))

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gaitembed.data import silhouettes
-from gaitembed.data.picking import labelled
+from gaitembed.data.picking import labelled, track_lines
 from gaitembed.data.pickles import silhouettes_among
 from gaitembed.errors import GaitError
 from gaitembed.listing import (
@@ -118,12 +118,21 @@ def _decode(rows: Sequence[Row], reading: Reading) -> list[Decoded]:
             result.faults.refuse(fault)
             continue
         result.faults.unnamed = any(walk.subject != row.subject for walk in walks.values())
-        result.faults.poor = next((walk.poor for walk in walks.values() if walk.poor), "")
+        result.faults.poor = _why_poor(list(walks.values()))
         result.clips = [
             replace(clips[place], walk=walk, frames=clips[place].frames if reading.frames else None)
             for place, walk in walks.items()
         ]
     return results
+
+
+def _why_poor(walks: Sequence[Walk]) -> str:
+    """Each cause, with the tracks and seconds that have it."""
+    causes = []
+    for cause in dict.fromkeys(walk.poor for walk in walks if walk.poor):
+        when = "; ".join(track_lines([walk for walk in walks if walk.poor == cause]))
+        causes.append(f"{cause} ({when})" if when else cause)
+    return "; ".join(causes)
 
 
 def _read(row: Row, reading: Reading, result: Decoded) -> list[Clip]:

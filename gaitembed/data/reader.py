@@ -14,7 +14,7 @@ from gaitembed.errors import GaitError
 from gaitembed.video import DEFAULT_SEGMENTER
 from gaitembed.walks.faults import Tally
 from gaitembed.walks.preprocessing import Preprocessing
-from gaitembed.walks.table import Clip, Embedding, Extras, Recording, Table
+from gaitembed.walks.table import Clip, Embedding, Extras, Recording, Table, name_of
 
 __all__ = ["Source", "Watch", "read_clips", "read_walks", "suited_preprocessing"]
 
@@ -84,7 +84,7 @@ def read_walks(
         for decoded, row in zip(track(decode_rows(rows, reading), "Reading", len(rows)), rows, strict=True):
             if watch and decoded.extracted:
                 watch(Recording.of(row), decoded.extracted)
-            name = row.path or ("the array" if row.content is not None else "a walk with no files")
+            name = name_of(row) if row.path or row.content is not None else "a walk with no files"
             # Results must not shift against a list of walks.
             if decoded.faults.reason and (row.content is not None or row.path in table.given_alone):
                 raise GaitError(decoded.faults.explain(name))

@@ -10,7 +10,8 @@ import numpy as np
 
 from gaitembed.data.instances import MIXED, Instances, by_frame
 from gaitembed.data.pickles import read_pickle
-from gaitembed.listing import PICKLES, is_a, spread
+from gaitembed.data.vectors import are_unit_vectors
+from gaitembed.listing import ARRAYS, PICKLES, is_a, spread
 from gaitembed.walks import crops, crowds, faults, images, masks, quality
 from gaitembed.walks.alignment import BLANK, align
 from gaitembed.walks.faults import Faults, Unusable
@@ -24,6 +25,11 @@ if TYPE_CHECKING:
 _SAMPLED = 16
 # These cost one frame. Any other fault ends the walk at once.
 _FRAME_FAULTS = (faults.UNDECODABLE, faults.PHOTOGRAPH, faults.SCENE)
+_BARE_VECTORS = faults.reason(
+    "vectors that do not say which model made them",
+    "Give a file that `gaitembed embed` wrote, or save them with `np.savez(FILE, embeddings=vectors, "
+    "model=IDENTITY)`, where `gaitembed info MODEL` prints the identity. Python also takes the array itself.",
+)
 
 
 def from_files(files: Sequence[str], preprocessing: Preprocessing, check: bool, found: Faults) -> list[Clip]:
@@ -34,6 +40,8 @@ def from_files(files: Sequence[str], preprocessing: Preprocessing, check: bool, 
         return _from_frames(read_pickle(files[0]), preprocessing, check, found)
     if images.holds_many(files[0]):
         return _from_frames(images.read_stack(files[0]), preprocessing, check, found)
+    if is_a(files[0], ARRAYS) and are_unit_vectors(np.asarray(images.read_stack(files[0]))):
+        raise Unusable(_BARE_VECTORS)
     grey = masks.read_grey(files[0])
     if masks.is_energy_image(grey):
         return [_from_gei(grey, preprocessing)]

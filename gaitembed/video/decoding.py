@@ -26,6 +26,7 @@ _NO_CODEC = faults.reason(
     "Export it as H.264 from the recorder's own player, or try `ffmpeg -i VIDEO new.mp4`.",
 )
 _NOT_OPEN = faults.reason("its bytes cannot be read", 'Give its path, or open it with mode "rb".')
+_CLOSED = faults.reason("it has been closed", "Keep it open until it has been read, or give its path.")
 _NO_PICTURE = faults.reason("no moving picture", "Give a video of someone walking.")
 _TOO_SLOW = faults.reason("too few frames a second to show a step", "Record at 10 frames a second or more.")
 _ENDS_EARLY = faults.reason(
@@ -56,6 +57,8 @@ class Decoded:
 
 def decode(file: IO[bytes], found: Faults) -> Iterator[Decoded]:
     """Every undamaged frame, in order. Never skips ahead, since many files land on the wrong frame."""
+    if isinstance(file, IOBase) and file.closed:
+        raise Unusable(_CLOSED)
     try:
         if isinstance(file, IOBase) and file.seekable():
             file.seek(0)  # an open file may be read twice

@@ -143,7 +143,7 @@ class Tally:
                 [printable(path) for _, faults in self._faulty for path in faults.undecodable],
             ),
             *_section(
-                "These have poor masks, and may be matched wrongly:",
+                "These have poor masks, and may be matched wrongly, so prefer a longer or clearer recording:",
                 [f"{printable(name)}: {faults.poor}" for name, faults in self._faulty if faults.poor],
                 5,
             ),

@@ -147,6 +147,16 @@ class Recording:
 type Row = Walk | Recording
 
 
+def name_of(row: Row) -> str:
+    """For a message: its path, or else what it was given as."""
+    if row.path:
+        return row.path
+    if hasattr(row.content, "read"):
+        name = getattr(row.content, "name", None)
+        return name if name and isinstance(name, str) else "the video file"
+    return "the recording" if isinstance(row, Walk) and row.track else "the array"
+
+
 @dataclass(frozen=True)
 class Split:
     """Who is trained on and who is tested."""

@@ -8,9 +8,11 @@ from video.files import encode
 
 import gaitembed
 from gaitembed import GaitError
+from gaitembed.data.decoding import _why_poor
 from gaitembed.data.reader import read_clips
 from gaitembed.data.store import prepare
 from gaitembed.simulation import walk_masks
+from gaitembed.walks.table import Track, Walk
 
 
 @cache
@@ -156,3 +158,9 @@ def test_what_is_no_walker_is_refused_except_in_a_published_data_set(tmp_path):
 def test_a_walker_too_small_is_refused_as_that():
     with pytest.raises(GaitError, match="too small"):
         clip_of(walk()[:, ::10, ::10])
+
+
+def test_a_poor_walk_of_a_recording_is_named_by_its_track_and_seconds():
+    walks = [Walk("", track=Track(1, 2, 0, 3)), Walk("", track=Track(2, 2, 4, 4.8), poor="brief")]
+    assert _why_poor(walks) == "brief (track 2 at 4.00-4.80 s)"
+    assert _why_poor([Walk("", poor="brief")]) == "brief"

@@ -252,3 +252,11 @@ def test_masks_are_read_without_the_video_decoder_or_torch(tmp_path):
     )
     command = ["prepare", save_walk(tmp_path / "walk"), "--out", tmp_path / "store"]
     subprocess.run([sys.executable, "-c", script, *command], check=True, capture_output=True)
+
+
+def test_a_closed_video_file_is_named_as_such(tmp_path):
+    (tmp_path / "hall.mp4").touch()
+    with (tmp_path / "hall.mp4").open("rb") as file:
+        table = open_source(file)
+    with pytest.raises(GaitError, match=r"hall\.mp4: it has been closed\. Keep it open"):
+        list(read_clips(table, STANDARD))

@@ -19,7 +19,7 @@ from gaitembed.files import write_file
 from gaitembed.video import DEFAULT_SEGMENTER
 from gaitembed.walks.faults import Tally
 from gaitembed.walks.preprocessing import Preprocessing
-from gaitembed.walks.table import Clip, Recording, Row, Table
+from gaitembed.walks.table import Clip, Recording, Row, Table, name_of
 
 _LOCK = f".{HEADER}.lock"
 
@@ -100,7 +100,7 @@ def prepare(
         next(fresh, None)  # lets the workers go
         tally = Tally()
         for row, entry in zip(table.rows, entries, strict=True):
-            tally.add(row.path or "the array", entry.faults)
+            tally.add(name_of(row), entry.faults)
         tally.conclude()
         return _finish(out, wanted, draft, entries)
 

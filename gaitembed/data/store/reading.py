@@ -268,7 +268,8 @@ def require_usable(
     if others := models - {"", identity}:
         raise GaitError(
             f"{name} holds vectors of another model ({min(others)}, and this one is {identity}). "
-            "Give the model that made them with --model, or embed the walks again with this one."
+            "Only that model, or a gallery that holds it, can use them. Give the videos or masks that they "
+            "were made from instead."
         )
     if segmenter and (others := {row.segmenter for row in read} - {"", segmenter}):
         raise GaitError(
