@@ -63,8 +63,10 @@ class Descriptions:
                 values[person].add(folded(value))
             if not values:
                 raise GaitError(
-                    f"nobody in {self.contents.path} is described by {key!r}. Enrol them from a manifest "
-                    f"with that column. It has {listed(self.contents.columns(), 20) or 'no such columns'}."
+                    f"nobody in {self.contents.path} is described by {key!r}. It has "
+                    f"{listed(self.contents.columns(), 20) or 'no such columns'}. Enrolled walks keep their "
+                    "first labels, so build a new gallery from a manifest with that column: "
+                    "`gaitembed index MANIFEST --out NEW`."
                 )
             self._columns[key] = values
         return self._columns[key]

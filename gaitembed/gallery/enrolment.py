@@ -18,8 +18,8 @@ from gaitembed.gallery.originals import has_file
 from gaitembed.gallery.results import Added
 from gaitembed.gallery.searcher import IMPOSTORS, Searcher
 from gaitembed.video import DEFAULT_SEGMENTER
-from gaitembed.walks.table import Clip, Embedding, Table, Walk
-from gaitembed.wording import counted
+from gaitembed.walks.table import Clip, Embedding, Table, Walk, name_of
+from gaitembed.wording import counted, listed, printable
 
 # Up to this many are added all together or not at all. A longer job that is stopped keeps whole batches.
 _WALKS_PER_TRANSACTION = 10_000
@@ -44,6 +44,8 @@ class Enrolment:
     """Before this call."""
     _enrolled: set[str] = field(default_factory=set)
     _moved: dict[str, Walk] = field(default_factory=dict)
+    _relabelled: list[Walk] = field(default_factory=list)
+    _labels_ignored: set[str] = field(default_factory=set)
     _unpicked: list[Walk] = field(default_factory=list)
     _tracked: list[Walk] = field(default_factory=list)
     _warnings: list[str] = field(default_factory=list)
@@ -66,6 +68,13 @@ class Enrolment:
                 walk for walk in self._tracked if walk.segmenter and walk.path in picked
             ):
                 note(line)
+        if self._relabelled:
+            note(
+                f"{self.database.path} keeps the first labels of {counted(len(self._relabelled), 'walk')} "
+                f"that it already held, such as {printable(name_of(self._relabelled[0]))}, and ignores the "
+                f"new values of {listed(sorted(self._labels_ignored), 20)}. To use them, build a new gallery "
+                "from a manifest of everyone: `gaitembed index MANIFEST --out NEW`."
+            )
         for warning in self._warnings[:_WARNINGS_SHOWN]:
             note(f"Warning: {warning}")
         if more := self._warnings[_WARNINGS_SHOWN:]:
@@ -130,6 +139,9 @@ class Enrolment:
             if earlier:
                 walk = replace(each.walk, subject=tidy(each.walk.subject))
                 check_one_name(walk, earlier)
+                if others := _other_labels(walk, earlier):
+                    self._relabelled.append(walk)
+                    self._labels_ignored |= others
                 if has_file(walk) and (not has_file(earlier) or _was_saved_again(walk, earlier)):
                     moved = replace(walk, view=earlier.view, sequence=earlier.sequence, extra=earlier.extra)
                     self._moved[each.fingerprint] = moved
@@ -157,6 +169,8 @@ class Enrolment:
                 cache.refresh(contents)
                 searcher = Searcher(contents, self.held, {})
                 searcher.keep_impostors()
+                settled = self._enrolled | self.carried
+                self._warnings += doubts.unlike_each_other(contents, searcher, self._last_id, settled)
                 self._warnings += doubts.under_two_names(searcher, self._last_id)
         self._added += added
 
@@ -191,7 +205,7 @@ def _check_everyone_is_named(table: Table) -> None:
         raise tracks.pick_needed(unpicked)
     if nameless:
         raise GaitError(
-            f"{nameless[0].path or 'an array'} does not say whose walk it is. Name the person with --subject "
+            f"{name_of(nameless[0])} does not say whose walk it is. Name the person with --subject "
             "(in Python, subject=). For several people, give the folder that holds <person>/<walk>/<frames> "
             "or <person>/<video>, or a manifest."
         )
@@ -202,6 +216,13 @@ def _check_one_name_each(batch: list[NewWalk]) -> None:
     seen: dict[str, Walk] = {}
     for new in batch:
         check_one_name(new.walk, seen.setdefault(new.fingerprint, new.walk))
+
+
+def _other_labels(walk: Walk, earlier: Walk) -> set[str]:
+    """The keys for which a walk now comes with another value than the one that it was enrolled with."""
+    new, old = ({**each.extra, "view": each.view, "sequence": each.sequence} for each in (walk, earlier))
+    found = walk.track.as_extra() if walk.track else {}
+    return {key for key, value in new.items() if value and value != old.get(key) and key not in found}
 
 
 def _was_saved_again(walk: Walk, earlier: Walk) -> bool:

@@ -77,6 +77,11 @@ class Ranker:
         """The distance from one probe, (1, dimensions), to the closest template of these walks."""
         return self._distances(probe, np.zeros_like(positions), positions, self.templates_of).min()
 
+    def between(self, vectors: np.ndarray) -> np.ndarray:
+        """The distance from each of these vectors to each."""
+        owners, others = np.indices((len(vectors), len(vectors))).reshape(2, -1)
+        return self._distances(vectors, owners, others, vectors.__getitem__).reshape(len(vectors), -1)
+
     def spread(self, positions: np.ndarray) -> np.ndarray:
         """For each row of walks, the mean distance from the first one's template to those of the others."""
         firsts, others = self.templates_of(positions[:, 0]), positions[:, 1:]

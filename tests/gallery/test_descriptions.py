@@ -76,7 +76,7 @@ def test_a_description_that_fits_one_person_alone_gives_a_stranger_no_better_cha
 def test_mistakes_are_explained(calibrated, capsys):
     enrol(calibrated, a=(0.5, {"sex": "male"}))
     for describe, message in [
-        ({"age": "old"}, "described by 'age'.* It has sex"),
+        ({"age": "old"}, "described by 'age'.* It has sex.*new gallery"),
         ({"sex": None}, "do not give the walker's sex"),
         ({"sex": 1}, "dict of text"),
         (["sex"], "dict of text"),

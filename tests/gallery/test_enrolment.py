@@ -271,3 +271,29 @@ def test_a_gallery_remembers_its_segmenter_which_bears_only_on_video(gallery, cr
     for either in gallery, other:
         with pytest.raises(GaitError, match="--segmenter"):
             either.add(filmed("d", "neural"))
+
+
+@pytest.mark.parametrize(
+    ("shown", "views", "warnings"),
+    [
+        ("aaa", ["", "", ""], 0),
+        ("ab", ["", ""], 1),
+        ("abab", ["90", "090", "90", "90"], 1),
+        ("ab", ["0", "90"], 0),
+    ],
+)
+def test_a_new_persons_recordings_are_compared_within_a_view(
+    calibrated, crowd, capsys, shown, views, warnings
+):
+    walks = [gaitembed.open(crowd.walks(each), view=view) for each, view in zip(shown, views, strict=True)]
+    assert calibrated.add(walks, "Dave Lee").new == len(shown)
+    notes = capsys.readouterr().err
+    assert notes.count("is unlike the walks of 'Dave Lee'") == warnings
+    assert notes.count(f"`gaitembed remove {calibrated.path} 'Dave Lee'`") == warnings
+
+
+def test_recordings_that_are_seen_from_two_directions_are_not_compared(calibrated, crowd, capsys):
+    (side,), (front,) = crowd.walks("a"), crowd.walks("b")
+    front[8:] = next(read_clips(walk_masks(0, 0, 0, 0, 25), calibrated.model.preprocessing)).energy[8:]
+    calibrated.add([side, front], "dave")
+    assert "unlike" not in capsys.readouterr().err
