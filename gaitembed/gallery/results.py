@@ -118,4 +118,4 @@ def how_often(chance: float, rate: float) -> str:
     if chance > 0.995:
         return "That is no closer than strangers usually come."
     often = f"{100 * chance:.2g}%" if chance >= LOWEST_RATE else f"under {100 * LOWEST_RATE:g}%"
-    return f"A stranger comes this close {often} of the time, and a name needs {100 * rate:g}%."
+    return f"A stranger comes this close {often} of the time, and a name needs under {100 * rate:g}%."

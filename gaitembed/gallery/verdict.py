@@ -137,7 +137,7 @@ def why_unknown(
             "If this person is enrolled, enrolling them from this camera and in these clothes would help."
         )
     else:
-        remedies.append(f"Enrolling {name} from this camera would help.")
+        remedies.append(f"If this is {name}, enrolling them from this camera would help.")
         if walks == 1:
             remedies.append("So would a video in which this person walks by several times.")
     return " ".join([f"Closest: {name}.", how_often(chance, rate), *remedies])
