@@ -11,6 +11,7 @@ from gaitembed.cli.options import json_option, plugin_option
 from gaitembed.wording import printable
 
 _NAMES_SHOWN = 16
+_PARTIAL = "whether it holds energy images alone, although its model also reads frames"
 
 
 @click.command("info")
@@ -19,7 +20,7 @@ _NAMES_SHOWN = 16
 @plugin_option
 def command(path: Path, as_json: bool) -> None:
     """Describe a source, a store, a model, a run or a gallery."""
-    facts = _describe(path)
+    facts = _describe(path, as_json)
     if as_json:
         click.echo(json.dumps(facts))
         return
@@ -29,7 +30,7 @@ def command(path: Path, as_json: bool) -> None:
             click.echo(f"{name.replace('_', ' '):{width}}  {_text(value)}")
 
 
-def _describe(path: Path) -> dict[str, Any]:
+def _describe(path: Path, as_json: bool) -> dict[str, Any]:
     from gaitembed.database import is_gallery
     from gaitembed.training.runs import Run
 
@@ -37,7 +38,10 @@ def _describe(path: Path) -> dict[str, Any]:
         from gaitembed.gallery import Gallery
 
         with Gallery(path) as gallery:
-            return {"kind": "gallery"} | gallery.info()
+            facts = {"kind": "gallery"} | gallery.info()
+            if as_json:
+                return facts
+            return facts | {"partial": f"{_text(facts['partial'])} ({_PARTIAL})", "names": gallery.subjects}
     run = Run(path)
     if path.suffix == ".safetensors" or run.model.is_file():
         return _model(path)

@@ -56,9 +56,15 @@ plugin_option = click.option(
 
 
 def describe(table: "Table") -> str:
-    """Before it is read, a row may be a video that holds several walks."""
+    """Before it is read, a row may be a video that holds several walks. Afterwards, rows may share one."""
+    from gaitembed.walks.table import Recording
+
     people = f" of {counted(len(table.subjects), 'person', 'people')}" if table.subjects else ""
-    return f"{table.root} ({table.layout}, {counted(len(table.rows), 'recording')}{people})"
+    recordings = {
+        row.path if row.path and (isinstance(row, Recording) or row.track) else number
+        for number, row in enumerate(table.rows)
+    }
+    return f"{table.root} ({table.layout}, {counted(len(recordings), 'recording')}{people})"
 
 
 def announce(model: "Matcher", data: "Table | str") -> None:

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from gaitembed.console import note
+from gaitembed.errors import GaitError
 from gaitembed.wording import counted, walks_of_people
 
 
@@ -20,9 +21,15 @@ def command(path: Path, subjects: tuple[str, ...]) -> None:
     from gaitembed.gallery import Gallery
 
     with Gallery(path) as gallery:
+        if not subjects and not gallery.pending_erasure:
+            raise GaitError(
+                f"a name is needed, since {path} has no interrupted erasure to finish. Give one, as in "
+                f"`gaitembed remove {path} NAME`. `gaitembed info {path}` lists names."
+            )
         removed = gallery.remove(*subjects)
         walks, people = gallery.counts()
-    click.echo(f"Erased {counted(removed, 'walk')}. {path} holds {walks_of_people(walks, people)}.")
+    erased = f"Erased {counted(removed, 'walk')}. " if subjects else ""
+    click.echo(f"{erased}{path} holds {walks_of_people(walks, people)}.")
     if removed:
         note(
             "They may still be in the original recordings, in stores (such as those in runs/stores), in "

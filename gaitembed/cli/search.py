@@ -26,7 +26,8 @@ def _conditions(context: click.Context, parameter: click.Parameter, given: tuple
     metavar="KEY=VALUE",
     multiple=True,
     callback=_conditions,
-    help="Search only the walks with this subject, view, sequence or manifest column. Repeat it for several.",
+    help="Search only the walks with this subject, view, sequence or manifest column. Repeat it for other "
+    "keys, which must all hold.",
 )
 @describe_option
 @rate_option

@@ -17,7 +17,7 @@ from gaitembed.database.names import folded, tidy, unaccented
 from gaitembed.database.schema import LABELS, LIGHTLY_TUNED, checksum_of, sum_of_words
 from gaitembed.errors import GaitError
 from gaitembed.walks.labels import canonical
-from gaitembed.walks.table import Track, Walk
+from gaitembed.walks.table import Track, Walk, name_of
 
 type Where = Mapping[str, str | Sequence[str]]
 """For each label or manifest column, the value or values that a walk may have."""
@@ -60,7 +60,7 @@ def template_key(view: str, recording: str | None) -> str:
 def check_one_name(walk: Walk, earlier: Walk) -> None:
     """For two walks with the same fingerprint."""
     if walk.subject != tidy(earlier.subject):
-        this, that = (f"{one.path or 'an array'} (as {one.subject!r})" for one in (walk, earlier))
+        this, that = (f"{name_of(one)} (as {one.subject!r})" for one in (walk, earlier))
         raise GaitError(
             f"{this} is the same walk as {that}. A walk has one name: correct the label, or remove the "
             "wrong person."
@@ -153,6 +153,12 @@ class Contents:
         )
         return self._run(query, (column,))
 
+    def values(self, key: str) -> list[str]:
+        """Those that the walks have for one of the `keys`, sorted."""
+        if key in _KEYS:
+            return self._column(f"SELECT DISTINCT {key} FROM {_WALKS} WHERE {key} != '' ORDER BY 1")
+        return sorted({value for _, value in self.cells(key)})
+
     def is_gei_only(self) -> bool:
         return bool(self._one("SELECT coalesce((SELECT partial FROM walks LIMIT 1), 0)"))
 
@@ -237,7 +243,7 @@ class Contents:
             self._run("INSERT INTO energies VALUES (?, ?, ?)", (walk_id, len(new.gei), new.gei.tobytes()))
         if new.gei_only != self.is_gei_only():
             raise GaitError(
-                f"{walk.path or 'an array'} cannot join {self.path}: with this model, energy images and "
+                f"{name_of(walk)} cannot join {self.path}: with this model, energy images and "
                 "silhouette sequences give distances on different scales. Keep each kind in a "
                 "gallery of its own."
             )

@@ -96,6 +96,12 @@ class Gallery:
         with self._database.reading() as contents:
             return contents.subjects()
 
+    @property
+    def pending_erasure(self) -> bool:
+        """Whether an interrupted `remove` is still to be finished."""
+        with self._database.reading() as contents:
+            return bool(contents.unfinished_erasures())
+
     def counts(self) -> tuple[int, int]:
         """Counts what is enrolled. It is quicker than `info`, which opens the model.
 
@@ -115,6 +121,7 @@ class Gallery:
             A dict. `subjects` and `sequences` count people and walks, and `keys` and `views` say what a
             search can be narrowed by. `threshold` is the usual distance under which someone is named, or
             None with a `reason`. `pending_erasure` is true until an interrupted `remove` is finished.
+            `partial` is true if it holds GEIs alone, although its model also reads frames.
 
         Example:
             >>> gallery.info()["keys"]

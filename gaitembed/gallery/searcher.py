@@ -20,6 +20,7 @@ from gaitembed.gallery.results import Match, Query, Result, Verdict
 from gaitembed.gallery.templates import pooled
 from gaitembed.gallery.verdict import Rule, Weighed, why_uncalibrated, why_unknown
 from gaitembed.walks.table import Walk
+from gaitembed.wording import listed
 
 IMPOSTORS = "impostors-1"
 """Their name in the file's cache."""
@@ -94,10 +95,10 @@ class Searcher:
         ranking, handicaps = self._rank(tracks, max(k, 1 + COHORT), describe)
         walks, results = self.walks_at(ranking.positions), {}
         answers = self._answers(tracks, ranking, handicaps, walks, rate)
-        listed = self._matches(ranking.positions[:, :k], ranking.nearest[:, :k], walks)
+        shown = self._matches(ranking.positions[:, :k], ranking.nearest[:, :k], walks)
         for row, (track, answer) in enumerate(zip(tracks, answers, strict=True)):
             people = self.ranker.index.rows.people[ranking.positions[row, :k]] if len(track) > 1 else None
-            matches = [listed[row]] if people is None else self._nearest_walks(track, people.tolist())
+            matches = [shown[row]] if people is None else self._nearest_walks(track, people.tolist())
             for number, query, own in zip(numbers[row], track, matches, strict=True):
                 results[number] = answer.result(query.walk, own, rate)
         return [results[number] for number in range(len(queries))]
@@ -230,8 +231,18 @@ def _narrow(contents: Contents, where: Where) -> Rows:
     rows = contents.rows(allowed)
     if not len(rows.ids):
         wanted = " and ".join(f"{key}={value!r}" for key, value in where.items())
-        known = f"views are {contents.views()}" if "view" in where else f"keys are {contents.keys()}"
-        raise GaitError(
-            f"no walk in {contents.path} has {wanted}. Values are compared as text, and the {known}."
-        )
+        raise GaitError(f"no walk in {contents.path} has {wanted}. {_choices(contents, allowed)}")
     return rows
+
+
+def _choices(contents: Contents, allowed: Where) -> str:
+    """What to ask for instead, where no walk meets these conditions."""
+    keys = contents.keys()
+    for key, wanted in allowed.items():
+        if key not in keys:
+            return f"Use one of its keys: {listed(keys, 20)}."
+        if not (values := contents.values(key)):
+            return f"No walk has a {key}, so leave that condition out."
+        if set(values).isdisjoint(wanted):
+            return f"Values are compared as exact text. For {key}, use one of: {listed(values, 20)}."
+    return "All the conditions must hold for one walk, so leave one out."

@@ -1,5 +1,6 @@
 import json
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,9 @@ from click.testing import CliRunner
 
 import gaitembed
 from gaitembed.cli import main
+from gaitembed.cli.options import describe
 from gaitembed.data.store import prepare
+from gaitembed.database.connection import Database
 from gaitembed.models import save
 from gaitembed.simulation.datasets import synthesize
 from gaitembed.training.runs import Run
@@ -139,3 +142,41 @@ def test_one_block_for_each_person_in_a_recording_and_one_line_for_each_walk(peo
     assert lines[0]["false_match_chance"] == lines[2]["false_match_chance"] < 0.05
     assert "no video" in run("search", "g", "hall.npz", "--video", "out.mp4", fails=True).stderr
     assert "also used" in run("search", "g", "hall.npz", "--video", "g", fails=True).stderr
+
+
+def test_labels_that_come_too_late_are_reported_with_a_remedy_that_works(people):
+    walk = people / "001/view090-01"
+    Path("m.csv").write_text(f"path,subject,site\n{walk},001,north")
+    run("index", people / "001", "--out", "g", "--model", "gei")
+    assert "first labels" not in run("index", people / "001", "--out", "g").stderr
+    assert "new values of site. To use them, build a new" in run("index", "m.csv", "--out", "g").stderr
+    run("index", "m.csv", "--out", "new", "--model", "gei")
+    run("search", "new", walk, "--describe", "site=north")
+    assert "use one of: north." in run("search", "new", walk, "--where", "site=North", fails=True).stderr
+
+
+def test_info_lists_names_and_remove_needs_one_unless_an_erasure_is_pending(people):
+    run("index", people, "--out", "g", "--model", "gei")
+    assert "001, 002, 003" in run("info", "g").stdout
+    assert json_lines("info", "g")[0]["partial"] is False
+    assert "a name is needed" in run("remove", "g", fails=True).stderr
+    with closing(Database(Path("g"))) as database, database.writing() as contents:
+        contents.delete(["001"])
+    assert "now finished" in run("remove", "g").stderr
+    assert not json_lines("info", "g")[0]["pending_erasure"]
+
+
+@pytest.mark.parametrize("rows", [0, slice(1), slice(2)])
+def test_bare_vectors_in_a_file_are_refused_with_a_remedy_that_works(people, rows):
+    run("index", people / "001", "--out", "g", "--model", "gei")
+    model = gaitembed.load("gei")
+    vectors = model.embed(people / "001")[rows]
+    np.save("v.npy", vectors)
+    assert "np.savez" in run("search", "g", "v.npy", fails=True).stderr
+    np.savez("v.npz", embeddings=vectors, model=model.identity)
+    assert json_lines("search", "g", "v.npz")[0]["matches"][0]["distance"] < 1e-3
+
+
+def test_the_walks_of_one_video_count_as_one_recording():
+    walks = {"embeddings": np.eye(3), "path": ["a.mp4", "a.mp4", "b.mp4"], "track": 1}
+    assert "2 recordings" in describe(gaitembed.open(walks))
