@@ -5,7 +5,6 @@ from pathlib import Path
 import click
 
 from gaitembed.console import note
-from gaitembed.errors import GaitError
 from gaitembed.wording import counted, walks_of_people
 
 
@@ -22,8 +21,8 @@ def command(path: Path, subjects: tuple[str, ...]) -> None:
 
     with Gallery(path) as gallery:
         if not subjects and not gallery.pending_erasure:
-            raise GaitError(
-                f"a name is needed, since {path} has no interrupted erasure to finish. Give one, as in "
+            note(  # no error, since a script may run this after every crash
+                f"Nobody was named, and {path} has no interrupted erasure to finish. To erase someone, run "
                 f"`gaitembed remove {path} NAME`. `gaitembed info {path}` lists names."
             )
         removed = gallery.remove(*subjects)

@@ -18,7 +18,7 @@ from gaitembed.data.sources import open_source
 from gaitembed.errors import GaitError
 from gaitembed.models.config import ModelConfig, checksum
 from gaitembed.walks.preprocessing import Preprocessing
-from gaitembed.walks.table import Clip, Embedding, Extras, Walk, energy_of
+from gaitembed.walks.table import Clip, Embedding, Extras, Walk, energy_of, name_of
 
 type Features = np.ndarray | Sequence[np.ndarray]
 """An entry for each walk."""
@@ -284,7 +284,7 @@ class Matcher(nn.Module, ABC):
     def _require_input(self, clips: Sequence[Clip]) -> None:
         if alone := next(filter(self.lacks_frames, clips), None):
             raise GaitError(
-                f"{alone.walk.path or 'the array'} is an energy image, but {self.name} reads silhouette "
+                f"{name_of(alone.walk)} is an energy image, but {self.name} reads silhouette "
                 "sequences. Give it the frames, or use a model that reads a GEI."
             )
 

@@ -155,11 +155,11 @@ def test_labels_that_come_too_late_are_reported_with_a_remedy_that_works(people)
     assert "use one of: north." in run("search", "new", walk, "--where", "site=North", fails=True).stderr
 
 
-def test_info_lists_names_and_remove_needs_one_unless_an_erasure_is_pending(people):
+def test_info_lists_names_and_remove_asks_for_one_unless_an_erasure_is_pending(people):
     run("index", people, "--out", "g", "--model", "gei")
     assert "001, 002, 003" in run("info", "g").stdout
     assert json_lines("info", "g")[0]["partial"] is False
-    assert "a name is needed" in run("remove", "g", fails=True).stderr
+    assert "Nobody was named" in run("remove", "g").stderr
     with closing(Database(Path("g"))) as database, database.writing() as contents:
         contents.delete(["001"])
     assert "now finished" in run("remove", "g").stderr
