@@ -215,7 +215,7 @@ def tuned_rows(
     for data, enrol, searched, runs in (
         ("CASIA-A", Part(["00"] * 4, "00", (0, 1), (2, 3)), ["00"], 5),
         ("CASIA-C", Part(["fn"] * 10, ""), ["fn", "fs", "fq", "fb"], 2),
-        ("KTH", Part(["d1"] * 3, ""), ["d1", "d2", "d4"], 4),
+        ("KTH", Part(["d1"] * 3, ""), ["d1", "d2", "d4"], 13),
     ):
         table = tables[data].select(lambda walk, scenes=searched: walk.extra["scene"] in scenes)
         before, after = Counter[str](), Counter[str]()
