@@ -42,6 +42,7 @@ _FITTED_RATES = np.array([0.025, 0.035, 0.045, 0.055])
 _FEWEST_PEOPLE, _MOST_PEOPLE, _MOST_WALKS_EACH, _MOST_VIEW_PAIRS = 6, 100, 4, 48
 _GALLERIES = 300
 _SMALLEST_MARGIN = 0.02
+_TUNED_CAUTION = 1.1  # without it, tuning on three real people lets 6% of strangers be named
 
 
 @dataclass(frozen=True)
@@ -100,10 +101,13 @@ def calibration_of(model: "Matcher") -> dict[str, float] | None:
 def after_whitening(calibration: dict[str, float] | None) -> dict[str, float] | None:
     """For a model that fine-tuning has whitened, without validation people to measure it again.
 
-    Whitening takes the distance between real people over half way to that of unrelated vectors. The margins
-    are ratios, and stay.
+    Whitening takes the distance between real people about half way to that of unrelated vectors. Tuning on
+    very few people can also draw strangers towards them, so the margins are widened.
     """
-    return calibration and calibration | {"typical": round((calibration["typical"] + 2**0.5) / 2, 3)}
+    if not calibration:
+        return None
+    widened = {key: round(_TUNED_CAUTION * value, 3) for key, value in calibration.items()}
+    return widened | {"typical": round((calibration["typical"] + 2**0.5) / 2, 3)}
 
 
 def cohort_distance(

@@ -108,6 +108,12 @@ def test_validation_people_calibrate_the_model_and_fine_tuning_builds_on_that(tr
     assert load(tuned.model).config.calibration == after_whitening(model.config.calibration)
 
 
+def test_a_model_that_was_tuned_without_validation_asks_more_of_a_match():
+    tuned = after_whitening({"typical": 1.0, "margin_3": 0.5, "across_3": 0.2})
+    assert tuned == {"typical": 1.207, "margin_3": 0.55, "across_3": 0.22}
+    assert after_whitening(None) is None
+
+
 def test_the_best_validated_step_is_kept(train_tiny, monkeypatch):
     scores = iter([10.0, 30.0, 20.0])
     monkeypatch.setattr(Validation, "rank1", lambda self, model: next(scores))
