@@ -18,6 +18,8 @@ FURTHER: Cases = {
     ("KTH", "Same scene", 3): "Same scene (KTH)",
     ("CASIA-C", "Before fine-tuning", 10): "Before fine-tuning (CASIA-C)",
     ("CASIA-C", "After fine-tuning on the enrolled walks", 10): "After fine-tuning on the enrolled walks",
+    ("KTH", "Before fine-tuning", 3): "Before fine-tuning (KTH, any scene)",
+    ("KTH", "After fine-tuning on the enrolled walks", 3): "After fine-tuning on the enrolled walks",
     ("Simulated", "Same view, one walk each", 10_000): "Simulated people, same view",
 }
 
