@@ -1,5 +1,7 @@
 """`gaitembed train`"""
 
+import os
+
 import click
 
 from gaitembed.cli.options import device_option, plugin_option, segmenter_option
@@ -28,6 +30,8 @@ def command(
     RECIPE is a TOML file, or the name of a shipped one such as oumvlp_3dcnn_attn or finetune.
     Prints the path of the model file. On several GPUs: torchrun --nproc-per-node N -m gaitembed train RECIPE
     """
+    # torch reads this at its first tensor. Without huge pages, page faults take much of a step on a CPU.
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     from gaitembed.training.api import train
     from gaitembed.training.processes import leads
 
