@@ -19,6 +19,7 @@ _CODE_BITS = 4  # what fast-scan needs: a table of 16 distances fits one SIMD re
 _MOST_WITH_LONG_CODES = 5_000_000  # those of twice as many walks just fit SQLite's largest value, 1 GB
 _TRAINING_WALKS_PER_LIST = 40
 _CODES_SCANNED, _LISTS_SCANNED = 60_000, 120  # at least, for one query
+_LISTS_IN_PARALLEL = 14  # FAISS's number for it. By default it shares out queries, so one uses one core.
 _ERRORS_IN_DOUBT = 3
 _ERROR_QUERIES, _ERROR_NEIGHBOURS = 256, 8
 _LARGEST_GPU_SHORTLIST = 2048
@@ -167,6 +168,7 @@ class ApproximateIndex:
         lists, effort = self._index.nlist, _SCANNING_FOR_MANY if self._index.d > _FEW_AXES else 1
         wanted = max((_CODES_SCANNED + 8 * length) / len(self.rows.ids) * lists, _LISTS_SCANNED)
         self._index.nprobe = min(math.ceil(effort * wanted), lists)
+        self._index.implem = _LISTS_IN_PARALLEL if len(queries) == 1 else 0
         return self._index.search(reduced, length)
 
     def vectors(self, positions: np.ndarray) -> np.ndarray:
