@@ -21,7 +21,7 @@ FIGURES = {
 def headline() -> Table:
     models = read("real_neural")
     return ["Ranked first, in percent", *(NAMES[row["model"]] for row in models)], [
-        [part, *(f"{float(row[key]):.0f}" for row in models)] for key, part in PARTS.items()
+        [part, *(f"{float(row[key]):.1f}" for row in models)] for key, part in PARTS.items()
     ]
 
 
