@@ -268,8 +268,8 @@ def require_usable(
     if others := models - {"", identity}:
         raise GaitError(
             f"{name} holds vectors of another model ({min(others)}, and this one is {identity}). "
-            "Only that model, or a gallery that holds it, can use them. Give the videos or masks that they "
-            "were made from instead."
+            "Search a gallery that holds that model, or name it to `eval` or `index` with --model. "
+            "Otherwise give the videos or masks that they were made from."
         )
     if segmenter and (others := {row.segmenter for row in read} - {"", segmenter}):
         raise GaitError(
