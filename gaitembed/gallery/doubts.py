@@ -77,7 +77,7 @@ def unlike_each_other(contents: Contents, searcher: Searcher, after: int, settle
     for recordings in _by_direction(contents, ranker.index.rows.ids, newcomers):
         vectors = ranker.index.vectors(np.concatenate(recordings))
         probes = pooled(vectors, np.array([len(each) for each in recordings]))
-        distances = ranker.between(probes)
+        distances = ranker.between(probes, probes)
         # Recordings that are alike, directly or through others, take the number of the first of them.
         groups = np.arange(len(probes))
         for alike in _are_alike(distances, rule):

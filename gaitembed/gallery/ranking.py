@@ -68,19 +68,17 @@ class Ranker:
     def nearest_walks(self, probes: np.ndarray, person: int) -> tuple[np.ndarray, np.ndarray]:
         """For each probe, the position of this person's nearest walk, and the distance to it."""
         positions = np.flatnonzero(self.index.rows.people == person)
-        owners, places = np.indices((len(probes), len(positions))).reshape(2, -1)
-        vectors = self.index.vectors(positions)
-        distances = self._distances(probes, owners, places, vectors.__getitem__).reshape(len(probes), -1)
+        distances = self.between(probes, self.index.vectors(positions))
         return positions[distances.argmin(1)], distances.min(1)
 
     def closest_of(self, probe: np.ndarray, positions: np.ndarray) -> np.ndarray:
         """The distance from one probe, (1, dimensions), to the closest template of these walks."""
         return self._distances(probe, np.zeros_like(positions), positions, self.templates_of).min()
 
-    def between(self, vectors: np.ndarray) -> np.ndarray:
-        """The distance from each of these vectors to each."""
-        owners, others = np.indices((len(vectors), len(vectors))).reshape(2, -1)
-        return self._distances(vectors, owners, others, vectors.__getitem__).reshape(len(vectors), -1)
+    def between(self, probes: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+        """(probes, vectors): the distance from each to each."""
+        owners, others = np.indices((len(probes), len(vectors))).reshape(2, -1)
+        return self._distances(probes, owners, others, vectors.__getitem__).reshape(len(probes), -1)
 
     def spread(self, positions: np.ndarray) -> np.ndarray:
         """For each row of walks, the mean distance from the first one's template to those of the others."""
