@@ -2,7 +2,7 @@
 
 import math
 import shlex
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
 
@@ -126,7 +126,10 @@ def _by_direction(contents: Contents, ids: np.ndarray, walks: dict[int, Walk]) -
     for position, walk in walks.items():
         origin = walk.track_key[0] if walk.track_key else position
         recordings[walk.subject, canonical(walk.view), origin].append(position)
+    counts = Counter(subject for subject, _, _ in recordings)
     for (subject, view, _), positions in recordings.items():
+        if counts[subject] == 1:  # there is nothing to compare it with, so its GEIs need not be read
+            continue
         geis = () if view else contents.geis(ids[positions].tolist())
         if view or not math.isnan(angle := common_angle([angle_seen(gei) for _, gei in geis])):
             directions[subject, view or angle].append(positions)
